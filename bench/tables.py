@@ -1,0 +1,99 @@
+"""The tables that benchmarks and tests share: public ones with their labels, and simulated ones."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+
+import dcolbm
+from dcolbm.io.read import read_table
+from dcolbm.io.table import Cells, Table
+from dcolbm.store.ingest import add_tables
+
+DATA = Path(os.environ.get("DCOLBM_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
+CHAILLOU, RAVEL = DATA / "chaillou/chaillou.biom", DATA / "ravel/ravel.biom"
+HMP, PHYLA = DATA / "hmp/hmp_v35.biom", DATA / "compendium/phyla.csv.gz"
+FUNGI = DATA / "fungus_tree/fungus_tree.tsv"
+
+
+def labels(table, column):
+    """The authors' labels for the samples of a public table."""
+    return pd.read_csv(table.with_name("sample_metadata.tsv"), sep="\t", index_col=0)[column]
+
+
+def planted(truth, axis):
+    """The blocks that `dcolbm simulate` planted."""
+    return pd.read_csv(Path(truth, f"{axis}.tsv"), sep="\t", index_col=0)["block"]
+
+
+def ari(found, truth):
+    """The adjusted Rand index of the rows of a model's `samples` or `taxa` that have a block."""
+    blocks = found.set_index(found.columns[0])["block"].dropna()
+    return adjusted_rand_score(truth.loc[blocks.index], blocks.astype(int))
+
+
+def dense(path):
+    """A small table file as a frame, taxa by samples."""
+    table = read_table(path)
+    values = np.zeros((len(table.taxa), len(table.samples)))
+    for chunk in table.cells:
+        values[chunk["taxon"], chunk["sample"]] = chunk["value"]
+    return pd.DataFrame(values, table.taxa, table.samples)
+
+
+def store_of(matrix, location):
+    """A store of a frame, or of a matrix whose taxa and samples become t0, t1... and s0, s1..."""
+    taxa, samples = ([f"{p}{k}" for k in range(n)] for p, n in zip("ts", matrix.shape, strict=True))
+    if isinstance(matrix, pd.DataFrame):
+        taxa, samples, matrix = list(matrix.index), list(matrix.columns), matrix.to_numpy()
+    entries, cells = sparse.coo_array(matrix), Cells()
+    cells.add(entries.row, entries.col, entries.data)
+    return add_tables(location, [("table", Table(taxa, samples, cells))])
+
+
+def numbered(blocks, prefix):
+    """Planted blocks by the ids that `store_of` gives."""
+    return pd.Series(blocks, [f"{prefix}{k}" for k in range(len(blocks))])
+
+
+def thinned_chaillou(seed):
+    """Every other sample at 5% of its depth."""
+    table = dense(CHAILLOU).astype(int)
+    half = table.columns[seed % 2 :: 2]
+    table[half] = np.random.default_rng(seed).binomial(table[half], 0.05)
+    return table
+
+
+def dirichlet_noise(seed, n_taxa=500, n_samples=3000, concentration=500, depth_sd=1.5):
+    """Samples of one community at very different depths: the right answer is 1 x 1."""
+    rng = np.random.default_rng(seed)
+    shares = rng.lognormal(0, 1.5, n_taxa)
+    depths = np.ceil(rng.lognormal(np.log(5000), depth_sd, n_samples)).astype(int)
+    return rng.multinomial(
+        depths, rng.dirichlet(concentration * shares / shares.sum(), n_samples)
+    ).T
+
+
+def planted_binary(seed, n_taxa=5000, n_samples=20_000, n_blocks=10):
+    """sparsebm's example: p = 0.0875 on the diagonal and 0.0125 off it."""
+    rng = np.random.default_rng(seed)
+    taxa, samples = rng.integers(n_blocks, size=n_taxa), rng.integers(n_blocks, size=n_samples)
+    rows = [
+        sparse.csr_array(
+            rng.random((len(run), n_samples), np.float32)
+            < np.where(run[:, None] == samples, 0.0875, 0.0125)
+        )
+        for run in np.array_split(taxa, 20)
+    ]
+    return sparse.vstack(rows).astype(float), numbered(taxa, "t"), numbered(samples, "s")
+
+
+def simulated(folder, name, **options):
+    """A simulated store and its truth, made once for each folder."""
+    store, truth = Path(folder, f"{name}.zarr"), Path(folder, f"{name}.truth")
+    if not store.exists():
+        dcolbm.simulate(store, **options)
+    return store, truth

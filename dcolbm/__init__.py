@@ -1,0 +1,41 @@
+"""Co-clustering of microbiome count tables with latent block models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from dcolbm.api.fitting import fit as fit
+    from dcolbm.api.info import info as info
+    from dcolbm.api.inputs import ingest as ingest
+    from dcolbm.api.inputs import open_store as open_store
+    from dcolbm.errors import InputError as InputError
+    from dcolbm.results.model import Model as Model
+    from dcolbm.results.stored import load as load
+    from dcolbm.simulation.write import simulate as simulate
+    from dcolbm.store.store import Store as Store
+
+# Each name is imported on first use, so that `dcolbm --help` loads no heavy library.
+_HOMES = {
+    "fit": "api.fitting",
+    "info": "api.info",
+    "ingest": "api.inputs",
+    "open_store": "api.inputs",
+    "InputError": "errors",
+    "Model": "results.model",
+    "load": "results.stored",
+    "simulate": "simulation.write",
+    "Store": "store.store",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dcolbm' has no attribute {name!r}")
+    return getattr(import_module(f"dcolbm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The command: a thin front on the Python API."""

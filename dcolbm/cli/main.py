@@ -1,0 +1,116 @@
+"""The `dcolbm` command."""
+
+import json
+import signal
+import sys
+from typing import Any
+
+import click
+
+import dcolbm
+from dcolbm.cli.flags import flags, output
+from dcolbm.cli.progress import showing_progress
+from dcolbm.errors import InputError
+from dcolbm.options import FitOptions, IngestOptions, InputOptions, SimulateOptions
+
+
+class _Commands(click.Group):
+    """Turns what the user can mend into a message and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(f"out of memory: {error}") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(dcolbm.__version__, prog_name="dcolbm")
+def commands() -> None:
+    """Find groups of taxa and groups of samples, together, in microbiome count tables."""
+
+
+@commands.command()
+@click.argument("data", metavar="INPUT")
+@output
+@flags(FitOptions)
+def fit(data: str, out: str, **options: Any) -> None:
+    """Co-cluster a table file or a store."""
+    with showing_progress():
+        model = dcolbm.fit(data, out, **options)
+    _announce(model, out)
+
+
+@commands.command()
+@click.argument("data", metavar="INPUT")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@flags(InputOptions)
+def info(data: str, as_json: bool, **options: Any) -> None:
+    """Say what is in a table file or a store."""
+    with showing_progress():
+        facts = dcolbm.info(data, **options)
+    if as_json:
+        click.echo(json.dumps(facts, indent=2))
+        return
+    for name, value in facts.items():
+        if value not in (None, [], {}):
+            click.echo(f"{name:22}{_readable(value)}")
+
+
+@commands.command()
+@click.argument("store")
+@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@flags(IngestOptions)
+def ingest(store: str, tables: tuple[str, ...], **options: Any) -> None:
+    """Create a store or append to it, one batch for each table."""
+    with showing_progress():
+        result = dcolbm.ingest(store, *tables, **options)
+    size = f"{len(result.taxa):,} taxa x {len(result.samples):,} samples"
+    click.echo(f"{store} holds {size}; batches: {len(result.batches)}")
+
+
+@commands.command()
+@click.argument("result")
+@output
+@click.option("--taxon-blocks", type=int, help="How many taxon blocks to leave.")
+@click.option("--sample-blocks", type=int, help="How many sample blocks to leave.")
+def cut(result: str, out: str, overwrite: bool, **blocks: int | None) -> None:
+    """Merge a result's blocks into fewer, without a refit."""
+    with showing_progress():
+        model = dcolbm.load(result).cut(**blocks)
+        model.save(out, overwrite)
+    _announce(model, out)
+
+
+@commands.command()
+@click.option("-o", "--out", required=True, metavar="PATH", help="A store, or a .tsv, .csv or .gz.")
+@flags(SimulateOptions)
+def simulate(out: str, **options: Any) -> None:
+    """Make a table with planted blocks, and the truth beside it."""
+    with showing_progress():
+        truth = dcolbm.simulate(out, **options)
+    click.echo(f"Wrote {out}. The planted blocks, taxonomy, tree and metadata are in {truth}")
+
+
+def _announce(model: "dcolbm.Model", out: str) -> None:
+    click.echo("Wrote {} taxon blocks x {} sample blocks to {}".format(*model.sums.shape, out))
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_readable(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_readable, value))
+    if isinstance(value, float):
+        return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"
+    return str(value)
+
+
+def main() -> None:
+    # A batch scheduler's SIGTERM should clean up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    commands()

@@ -1,0 +1,121 @@
+"""Variational EM: the one loop."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from dcolbm.engine import kernels
+from dcolbm.engine.problem import SAMPLES, TAXA, Problem
+from dcolbm.engine.sweep import Tally, sweep
+from dcolbm.model.priors import Proportions
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Memberships and the parameters that are best for them.
+
+    The samples' memberships appear only as a tally: a sweep recomputes them from the rest.
+    """
+
+    tau: NDArray  # the taxa's memberships, (n_taxa, Q)
+    taxa: Tally
+    samples: Tally
+    exposure: NDArray  # (Q, R)
+    alpha: NDArray  # (Q, R)
+    proportions: tuple[Proportions, Proportions]
+    elbo: float
+    penalty: float
+    history: list[float] = field(default_factory=list)
+    converged: bool = False
+
+    @property
+    def blocks(self) -> tuple[int, int]:
+        return self.alpha.shape
+
+    @property
+    def sums(self) -> NDArray:
+        """Σ x in each block pair, (Q, R)."""
+        return self.taxa.values.T
+
+    @property
+    def bicl(self) -> float:
+        return self.elbo - self.penalty
+
+    @property
+    def icl(self) -> float:
+        return self.bicl - self.taxa.entropy - self.samples.entropy
+
+
+def em(problem: Problem, fit: Fit, tolerance: float, sweeps: int, target: float = -np.inf) -> Fit:
+    """Improve a fit until a sweep gains less than `tolerance`, in at most `sweeps` sweeps.
+
+    It gives up early on a fit whose bound, at its present pace, would not reach `target`.
+    """
+    history: list[float] = []
+    for done in range(1, sweeps + 1):
+        fit = update_taxa(problem, fit, sweep(problem, sample_weights(problem, fit)), tolerance)
+        gain = fit.elbo - history[-1] if history else np.inf
+        history.append(fit.elbo)
+        if gain < tolerance or fit.elbo + gain * min(sweeps - done, 20) < target:
+            break
+    return replace(fit, history=history, converged=bool(gain < tolerance))
+
+
+def sample_weights(problem: Problem, fit: Fit) -> NDArray:
+    """What each feature of a sample adds to its log-memberships, (n_features, R)."""
+    gain, cost = problem.law.coefficients(fit.alpha)
+    values = fit.tau @ _centred(gain)
+    others = np.vstack([-fit.taxa.exposure @ cost, fit.proportions[SAMPLES].coefficients])
+    return np.vstack([values, _centred(others)])
+
+
+def update_taxa(
+    problem: Problem, fit: Fit, samples: Tally, tolerance: float, steps: int | None = None
+) -> Fit:
+    """E steps of the taxa, each with its M step. They need the samples' tally, not the table."""
+    features = kernels.join(samples.values, problem.taxon_terms)
+    # By default, spend no longer here than on the sweep.
+    for step in range(steps or int(np.clip(problem.view.n_cells / features.nnz / 4, 1, 5))):
+        gain, cost = problem.law.coefficients(fit.alpha)
+        weights = [gain.T, -samples.exposure @ cost.T, fit.proportions[TAXA].coefficients]
+        sums, entropy, tau = kernels.e_step(features, _centred(np.vstack(weights)), keep=True)
+        taxa = Tally.of(sums, (fit.blocks[SAMPLES], len(samples.exposure)), entropy)
+        before, fit = fit.elbo, _maximise(problem, tau, taxa, samples)
+        if step and fit.elbo - before < tolerance:
+            break
+    return fit
+
+
+def from_memberships(problem: Problem, tau: NDArray, samples: Tally) -> Fit:
+    """The fit with the taxa's memberships `tau` and this tally of the samples'."""
+    tau = tau.astype(np.float64)
+    sums = np.vstack([samples.values.T @ tau, problem.taxon_terms.T @ tau])
+    taxa = Tally.of(sums, samples.exposure.shape[::-1], entr(tau).sum())
+    return _maximise(problem, tau.astype(np.float32), taxa, samples)
+
+
+def single_block(problem: Problem) -> Fit:
+    """The 1 x 1 fit, which all gains are measured from."""
+    samples = sweep(problem, np.zeros((problem.n_features, 1), np.float32))
+    return from_memberships(problem, np.ones((problem.shape[TAXA], 1)), samples)
+
+
+def _maximise(problem: Problem, tau: NDArray, taxa: Tally, samples: Tally) -> Fit:
+    sums, exposure = taxa.values.T, taxa.exposure.T @ samples.exposure
+    alpha = problem.law.mean(sums, exposure)
+    gain, cost = problem.law.coefficients(alpha)
+    pi, rho = problem.priors[TAXA].fit(taxa.prior), problem.priors[SAMPLES].fit(samples.prior)
+    elbo = (
+        problem.constant
+        + float((sums * gain - exposure * cost).sum())
+        + (pi.log_likelihood + taxa.entropy)
+        + (rho.log_likelihood + samples.entropy)
+    )
+    return Fit(tau, taxa, samples, exposure, alpha, (pi, rho), elbo, problem.penalty(alpha.shape))
+
+
+def _centred(weights: NDArray) -> NDArray:
+    """Weights in float32. A shift of a row changes no membership, and this one saves digits."""
+    return (weights - weights.max(axis=1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,165 @@
+"""The compiled E step, the same for taxa and for samples.
+
+Whatever the law and the prior, a node's log-memberships are linear in a sparse row of features,
+and the M step needs only the features summed by membership. So one fused pass does it all:
+
+    memberships = softmax(features @ weights);    sums = features.T @ memberships
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm.engine import simd
+from dcolbm.engine.simd import LANES
+
+# A block this many nats behind a node's best (one part in nine million) gets none of it.
+_NEGLIGIBLE = np.float32(16)
+_NEVER = np.float32(-1e30)
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+def _compiled(function: Callable[..., Any]) -> Any:
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def e_step(
+    features: csr_array, weights: NDArray, keep: bool = False
+) -> tuple[NDArray, float, NDArray]:
+    """Memberships from `features` (nodes, n_features) and `weights` (n_features, n_blocks).
+
+    Returns their sums (n_features, n_blocks), their entropy, and the memberships themselves
+    (nodes, n_blocks) if `keep`, else no rows.
+    """
+    n_features, n_blocks = weights.shape
+    width = -(-n_blocks // LANES) * LANES
+    padded = _aligned(n_features, width, np.float32)
+    padded[:, :n_blocks] = weights
+    sums = _aligned(n_features, width, np.float64)
+    memberships = np.zeros((features.shape[0] if keep else 0, n_blocks), np.float32)
+    entropy = _fused_pass(
+        features.indptr.view(np.uint32),
+        features.indices.view(np.uint32),
+        features.data,
+        padded,
+        sums,
+        memberships,
+    )
+    return sums[:, :n_blocks], entropy, memberships
+
+
+def _aligned(rows: int, width: int, dtype: type) -> NDArray:
+    """Zeros that start on a cache line: a vector that straddles two costs double."""
+    flat: NDArray = np.zeros(rows * width + LANES, dtype)
+    skip = -flat.ctypes.data % 64 // flat.itemsize
+    return flat[skip : skip + rows * width].reshape(rows, width)
+
+
+@_compiled
+def _fused_pass(
+    indptr: NDArray,
+    indices: NDArray,
+    values: NDArray,
+    weights: NDArray,
+    sums: NDArray,
+    memberships: NDArray,
+) -> float:
+    width, n_blocks, keep = weights.shape[1], memberships.shape[1], len(memberships) > 0
+    padding = np.zeros(width, np.float32)
+    padding[n_blocks:] = _NEVER
+    row = np.empty(width, np.float32)
+    zero, one = simd.splat(_ZERO), simd.splat(_ONE)
+    entropy = 0.0
+    for node in range(len(indptr) - 1):
+        cells = range(indptr[node], indptr[node + 1])
+        top = _NEVER
+        for low in range(0, width, 2 * LANES):
+            # Two vectors at a time, where there are two, halve the passes over the cells.
+            high = min(low + LANES, width - LANES)
+            first, second = simd.load(padding, low), simd.load(padding, high)
+            for k in cells:
+                value, at = simd.splat(values[k]), indices[k] * width
+                first = simd.multiply_add(value, simd.load(weights, at + low), first)
+                second = simd.multiply_add(value, simd.load(weights, at + high), second)
+            simd.store(row, low, first)
+            simd.store(row, high, second)
+            top = max(top, simd.largest(first), simd.largest(second))
+
+        rivals, best = 0, 0
+        for lane in range(0, width, LANES):
+            close = simd.at_least(simd.load(row, lane), top - _NEGLIGIBLE)
+            if close:
+                rivals += 2 if close & (close - 1) else 1
+                best = lane + trailing_zeros(close)  # type: ignore[call-arg]
+        if rivals == 1:  # Settled: one addition a cell, however many blocks there are.
+            for k in cells:
+                sums[indices[k], np.uint32(best)] += values[k]
+            if keep:
+                memberships[node, best] = 1
+            continue
+
+        mass, moment = zero, zero
+        for lane in range(0, width, LANES):
+            logits = simd.multiply_add(one, simd.load(row, lane), simd.splat(-top))
+            odds = simd.exp_above(logits, -_NEGLIGIBLE)
+            simd.store(row, lane, odds)
+            mass = simd.multiply_add(one, odds, mass)
+            moment = simd.multiply_add(logits, odds, moment)
+        scale = _ONE / simd.total(mass)
+        entropy -= np.log(scale) + scale * simd.total(moment)
+        for low in range(0, width, 2 * LANES):
+            high = min(low + LANES, width - LANES)
+            first = simd.multiply_add(simd.splat(scale), simd.load(row, low), zero)
+            second = simd.multiply_add(simd.splat(scale), simd.load(row, high), zero)
+            for k in cells:
+                value, at = values[k], indices[k] * width
+                simd.accumulate(sums, at + low, value, first)
+                if high > low:
+                    simd.accumulate(sums, at + high, value, second)
+        if keep:
+            for block in range(n_blocks):
+                memberships[node, block] = scale * row[block]
+    return entropy
+
+
+def join(dense: NDArray, sparse: csr_array) -> csr_array:
+    """The columns of `dense`, then those of `sparse`, as features for `e_step`."""
+    shape = (len(dense), dense.shape[1] + sparse.shape[1])
+    return csr_array(_join(dense, sparse.indptr, sparse.indices, sparse.data), shape=shape)
+
+
+@_compiled
+def _join(
+    dense: NDArray, indptr: NDArray, indices: NDArray, values: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    n_rows, n_dense = dense.shape
+    new_values = np.empty(dense.size + len(values), np.float32)
+    new_indices = np.empty(len(new_values), np.int32)
+    new_indptr = np.zeros(n_rows + 1, np.int32)
+    n = 0
+    for node in range(n_rows):
+        for column in range(n_dense):
+            new_values[n], new_indices[n] = dense[node, column], column
+            n += dense[node, column] != 0
+        for k in range(indptr[node], indptr[node + 1]):
+            new_values[n], new_indices[n] = values[k], n_dense + indices[k]
+            n += 1
+        new_indptr[node + 1] = n
+    return new_values[:n], new_indices[:n], new_indptr
+
+
+def add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:
+    """total[rows] += part, rounded to the precision that a float has at `ceiling`."""
+    _add_rows(total, rows.astype(np.int32, copy=False), np.ascontiguousarray(part), ceiling)
+
+
+@_compiled
+def _add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:
+    for k in range(len(rows)):
+        for block in range(total.shape[1]):
+            total[rows[k], block] += (part[k, block] + ceiling) - ceiling

@@ -1,0 +1,97 @@
+"""BIOM 1: JSON with `rows`, `columns` and sparse or dense `data`, in any order."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+import ijson
+import numpy as np
+import pandas as pd
+
+from dcolbm.errors import InputError
+from dcolbm.io import limits
+from dcolbm.io.grid import key
+from dcolbm.io.lineages import from_rank_columns, join_ranks
+from dcolbm.io.source import Source
+from dcolbm.io.table import CHUNK_CELLS, Cells, Table
+
+
+def recognises(source: Source) -> bool:
+    return bool(re.match(rb'[\s\0\xef\xbb\xbf\xff\xfe]*\{[\s\0]*"', source.head))
+
+
+def read(source: Source) -> Table:
+    try:
+        taxa, taxon_notes = _axis(source, "rows")
+        samples, sample_notes = _axis(source, "columns")
+        dense = "dense" in str(next(_items(source, "matrix_type"), "")).lower()
+        cells = _cells(source, dense, len(taxa), len(samples))
+    except ijson.JSONError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"the JSON is cut off or damaged ({reason})") from error
+    lineages = from_rank_columns(taxon_notes, [key(name) for name in taxon_notes.columns])
+    metadata = sample_notes if sample_notes.shape[1] else None
+    return Table(taxa, samples, cells, lineages, metadata, {"format": "BIOM 1 (JSON)"})
+
+
+def _items(source: Source, prefix: str) -> Iterator[Any]:
+    with source.text() as text:
+        yield from ijson.items(_Shallow(text), prefix, use_float=True)
+
+
+class _Shallow:
+    """Text as bytes for the parser, whose time grows with the square of the nesting."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text, self._depth = text, 0
+
+    def read(self, size: int) -> bytes:
+        block = self._text.read(size).encode()
+        self._depth += sum(map(block.count, b"[{")) - sum(map(block.count, b"]}"))
+        limits.check(self._depth, limits.JSON_DEPTH, "levels of nesting")
+        return block
+
+
+def _axis(source: Source, name: str) -> tuple[list[str], pd.DataFrame]:
+    ids: list[str] = []
+    notes = []
+    for entry in _items(source, f"{name}.item"):
+        if not isinstance(entry, dict) or "id" not in entry:
+            raise InputError(f"is JSON but not BIOM: entry {len(ids) + 1} of `{name}` has no id")
+        ids.append(_text(entry["id"]))
+        given = entry.get("metadata") or {}
+        # R's biomformat writes a lineage as a bare list.
+        fields = given if isinstance(given, dict) else {"taxonomy": given}
+        notes.append({field: _text(value) for field, value in fields.items()})
+    if not ids:
+        raise InputError(f"is JSON but has no data: a BIOM table lists its `{name}`")
+    return ids, pd.DataFrame(notes, dtype=object).fillna("")
+
+
+def _text(value: Any) -> str:
+    return join_ranks(value if isinstance(value, list) else [value])
+
+
+def _cells(source: Source, dense: bool, n_taxa: int, n_samples: int) -> Cells:
+    cells, entries, done = Cells(), _items(source, "data.item"), 0
+    width = n_samples if dense else 3
+    while chunk := list(islice(entries, max(1, CHUNK_CELLS // 4 // width))):
+        try:
+            block = np.array(chunk, float).reshape(len(chunk), width)
+        except (ValueError, TypeError):
+            k = next(k for k, entry in enumerate(chunk) if not _is_numbers(entry, width))
+            raise InputError(f"entry {done + k + 1} of `data` is not {width} numbers") from None
+        if dense:
+            cells.add_dense(block, done)
+        else:
+            cells.add(block[:, 0], block[:, 1], block[:, 2])
+        done += len(chunk)
+    if dense and done != n_taxa:
+        raise InputError(f"names {n_taxa} taxa but `data` has {done} rows")
+    return cells
+
+
+def _is_numbers(entry: Any, width: int) -> bool:
+    whole = isinstance(entry, list) and len(entry) == width
+    return whole and all(isinstance(value, int | float) for value in entry)

@@ -1,0 +1,87 @@
+"""The numbers in delimited text. Most are `0`, which are skipped without being parsed."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dcolbm.errors import InputError
+
+_DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SPACED_THOUSANDS = r"(\d)[ '\x{a0}\x{202f}\x{2019}](\d{3})"
+_MISSING = pa.array(["", "na", "nan", "n/a", "#n/a", "null", "none"], pa.large_string())
+
+
+class Numbers:
+    """Parses a file's cells, and remembers its marks: `1,234` alone could be either number."""
+
+    def __init__(self, separator: str) -> None:
+        # Where commas separate cells, or nothing hints at a decimal comma, a point is a point.
+        self._doubtful = ",." if separator == ";" else ","
+        self._first: dict[str, str] = {}
+        self._decimal: set[str] = set()
+
+    def parse(self, cells: str, place: Callable[[int], str]) -> tuple[NDArray, NDArray]:
+        """The positions and values of the tab-separated `cells` other than `0`. Missing is NaN.
+
+        `place` says where a position is in the file.
+        """
+        data = np.frombuffer(f"\t{cells}\t".encode(), np.uint8)
+        tabs = data == ord("\t")
+        # A tab that opens anything but a lone 0.
+        opens = tabs[:-1].copy()
+        opens[:-1] &= (data[1:-1] != ord("0")) | ~tabs[2:]
+        every_tab = np.flatnonzero(tabs)
+        positions = np.searchsorted(every_tab, np.flatnonzero(opens))
+        fields = pa.LargeStringArray.from_buffers(
+            len(every_tab) - 1, pa.py_buffer(every_tab), pa.py_buffer(data)
+        )
+        text = pc.utf8_trim_whitespace(fields.take(positions))
+
+        for mark in ",.":
+            if mark in cells and mark not in self._decimal:
+                self._note(mark, text, lambda k: place(positions[k]))
+        try:
+            return positions, pc.cast(text, pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return positions, _lenient(text, lambda k: place(positions[k]))
+
+    def finish(self) -> None:
+        """Refuse a file whose marks could not be told apart."""
+        if len(self._first) == 2:
+            raise InputError(
+                f"mixes commas and points in numbers: {' and '.join(self._first.values())}. "
+                "Save it without thousands separators"
+            )
+        for mark, example in self._first.items():
+            if mark in self._doubtful and mark not in self._decimal:
+                raise InputError(
+                    f"{example} could be a decimal or have a thousands separator. Save the table "
+                    "without thousands separators, or tab-separated with decimal points"
+                )
+
+    def _note(self, mark: str, text: pa.Array, place: Callable[[int], str]) -> None:
+        marked = pc.match_substring(text, mark)
+        first = pc.index(marked, True).as_py()
+        self._first.setdefault(mark, f"{text[first].as_py()!r} ({place(first)})")
+        grouped = pc.match_substring_regex(
+            text.filter(marked), rf"^[1-9]\d{{0,2}}([{mark}]\d{{3}})+$"
+        )
+        if not pc.all(grouped).as_py():
+            self._decimal.add(mark)
+
+
+def _lenient(text: pa.Array, place: Callable[[int], str]) -> NDArray:
+    """Numbers with decimal commas or spaced thousands, and the spellings of a missing one."""
+    plain = pc.replace_substring(text, ",", ".")
+    for _ in range(2):  # Matches don't overlap, so one pass skips every other group.
+        plain = pc.replace_substring_regex(plain, _SPACED_THOUSANDS, r"\1\2")
+    missing = pc.is_in(pc.utf8_lower(text), _MISSING)
+    bad = pc.index(pc.or_(missing, pc.match_substring_regex(plain, _DECIMAL)), False).as_py()
+    if bad >= 0:
+        cell = text[bad].as_py()
+        hint = ": save it without thousands separators" if cell.strip("0123456789.,") == "" else ""
+        raise InputError(f"{place(bad)}: {cell[:60]!r} is not a number{hint}")
+    return pc.cast(pc.if_else(missing, "nan", plain), pa.float64()).to_numpy()

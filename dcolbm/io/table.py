@@ -1,0 +1,89 @@
+"""The one type that every table format is read into."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm.errors import InputError
+from dcolbm.io import limits
+
+CELL = np.dtype([("taxon", np.int32), ("sample", np.int32), ("value", np.float64)])
+CHUNK_CELLS = 1 << 20
+
+
+class Cells:
+    """Non-zero cells in any order, which move to a temporary file once they are many."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(CHUNK_CELLS * CELL.itemsize)  # noqa: SIM115
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def add(self, taxa: NDArray, samples: NDArray, values: NDArray) -> None:
+        """Append cells, by position. Zeros are dropped."""
+        for positions in (taxa, samples):
+            if len(positions) and not 0 <= positions.min() <= positions.max() < limits.IDS:
+                raise InputError("is damaged: a cell's position is outside the table")
+        cells = np.empty(len(values), CELL)
+        cells["taxon"], cells["sample"], cells["value"] = taxa, samples, values
+        self._file.write(cells[cells["value"] != 0].tobytes())
+
+    def add_dense(self, block: NDArray, first_taxon: int = 0) -> None:
+        """Append the cells of whole rows of taxa."""
+        taxa, samples = np.nonzero(block)
+        self.add(first_taxon + taxa, samples, block[taxa, samples])
+
+    def __iter__(self) -> Iterator[NDArray]:
+        self._file.seek(0)
+        while chunk := self._file.read(CHUNK_CELLS * CELL.itemsize):
+            yield np.frombuffer(chunk, CELL)
+
+
+@dataclass
+class Table:
+    """A table of abundances, with whatever its file says of its taxa and samples."""
+
+    taxa: list[str]
+    samples: list[str]
+    cells: Cells
+    lineages: list[str] | None = None  # one for each taxon, as written
+    metadata: pd.DataFrame | None = None  # text, one row for each sample
+    source: dict[str, Any] = field(default_factory=dict)  # what was understood, for `info`
+
+    def transposed(self) -> "Table":
+        """The same cells with taxa and samples swapped, for a file with samples in rows."""
+        cells = Cells()
+        for chunk in self.cells:
+            cells.add(chunk["sample"], chunk["taxon"], chunk["value"])
+        return Table(self.samples, self.taxa, cells, source=self.source)
+
+    def totals(self) -> tuple[NDArray, NDArray]:
+        """The sum of each taxon and of each sample."""
+        taxa, samples = np.zeros(len(self.taxa)), np.zeros(len(self.samples))
+        for chunk in self.cells:
+            values = np.nan_to_num(chunk["value"])
+            np.add.at(taxa, chunk["taxon"], values)
+            np.add.at(samples, chunk["sample"], values)
+        return taxa, samples
+
+    def subset(self, taxa: NDArray, samples: NDArray) -> "Table":
+        """Only the taxa and the samples that are true in these masks."""
+        cells, row, column = Cells(), np.cumsum(taxa) - 1, np.cumsum(samples) - 1
+        for chunk in self.cells:
+            chunk = chunk[taxa[chunk["taxon"]] & samples[chunk["sample"]]]
+            cells.add(row[chunk["taxon"]], column[chunk["sample"]], chunk["value"])
+        return Table(
+            list(compress(self.taxa, taxa)),
+            list(compress(self.samples, samples)),
+            cells,
+            self.lineages and list(compress(self.lineages, taxa)),
+            None if self.metadata is None else self.metadata[samples],
+            self.source,
+        )

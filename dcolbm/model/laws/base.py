@@ -1,0 +1,59 @@
+"""What the engine asks of a law."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+# Keeps the log-density of a count finite in a block pair that has none.
+LEAST_MEAN = 1e-9
+
+
+@dataclass(frozen=True)
+class Law(ABC):
+    """A law whose log-density in block pair (q, r) is
+
+        (x_ij θ_qr − u_i v_j b_qr + x_ij log(u_i v_j) + h(x_ij)) / φ
+
+    where x is a transform of the table that keeps its zeros, and u and v are the margins of x,
+    or 1. Zeros therefore enter only through the exposure Σ u_i v_j of a block pair.
+    """
+
+    name: ClassVar[str]
+    needs_counts: ClassVar[bool] = False
+    quasi: ClassVar[bool] = False  # whether φ and the weights of the taxa are estimated
+    margins: bool = False
+    dispersion: float = 1.0
+
+    def for_depths(self, depths: NDArray) -> Self:
+        """This law, set for a table whose samples hold these numbers of reads."""
+        return self
+
+    @abstractmethod
+    def values(self, table: csr_array, counts: bool) -> NDArray:
+        """x for each stored cell of `table` (samples, taxa), which holds `counts` or not."""
+
+    @abstractmethod
+    def log_base(self, values: NDArray) -> float:
+        """Σ h(x)."""
+
+    @abstractmethod
+    def natural(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
+        """θ and b at the mean α."""
+
+    def mean(self, sums: NDArray, exposure: NDArray) -> NDArray:
+        """The α that maximises the likelihood of block pairs with these totals."""
+        return np.maximum(sums / np.maximum(exposure, 1e-300), LEAST_MEAN)
+
+    def coefficients(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
+        """What a unit of x gains, θ/φ, and what a unit of exposure costs, b/φ."""
+        theta, b = self.natural(alpha)
+        return theta / self.dispersion, b / self.dispersion
+
+    def score(self, sums: NDArray, exposure: NDArray) -> NDArray:
+        """Each block pair's log-likelihood at its best α, less the terms that no block changes."""
+        gain, cost = self.coefficients(self.mean(sums, exposure))
+        return sums * gain - exposure * cost

@@ -1,0 +1,29 @@
+"""Presence and absence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm.model.laws.base import LEAST_MEAN, Law
+
+
+@dataclass(frozen=True)
+class Bernoulli(Law):
+    """A taxon is present in a sample with probability α_qr."""
+
+    name = "bernoulli"
+
+    def values(self, table: csr_array, counts: bool) -> NDArray:
+        return np.sign(table.data)
+
+    def log_base(self, values: NDArray) -> float:
+        return 0.0
+
+    def mean(self, sums: NDArray, exposure: NDArray) -> NDArray:
+        return np.minimum(super().mean(sums, exposure), 1 - LEAST_MEAN)
+
+    def natural(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
+        log_absent = np.log1p(-alpha)
+        return np.log(alpha) - log_absent, -log_absent

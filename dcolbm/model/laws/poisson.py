@@ -1,0 +1,28 @@
+"""Counts, taken at their word."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import gammaln
+
+from dcolbm.model.laws.base import Law
+
+
+@dataclass(frozen=True)
+class Poisson(Law):
+    """A count is Poisson with mean u_i v_j α_qr, or α_qr without margins."""
+
+    name = "poisson"
+    needs_counts = True
+    margins: bool = True
+
+    def values(self, table: csr_array, counts: bool) -> NDArray:
+        return table.data
+
+    def log_base(self, values: NDArray) -> float:
+        return -float(gammaln(values + 1).sum())
+
+    def natural(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
+        return np.log(alpha), alpha

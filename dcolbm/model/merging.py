@@ -1,0 +1,45 @@
+"""What merging two blocks costs, from block totals alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcolbm.model.laws import Law
+
+
+def merge_losses(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
+    """The log-likelihood lost (n_blocks, n_blocks) by pooling two rows of the block totals.
+
+    The diagonal and all below it are infinite, so that each pair counts once.
+    """
+    alone = law.score(sums, exposure).sum(axis=1)
+    first, second = np.triu_indices(len(sums), 1)
+    pooled = law.score(sums[first] + sums[second], exposure[first] + exposure[second])
+    losses = np.full((len(sums), len(sums)), np.inf)
+    losses[first, second] = alone[first] + alone[second] - pooled.sum(axis=1)
+    return losses
+
+
+def merge_tree(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
+    """Merge the rows of the block totals down to one, the cheapest pair first.
+
+    Returns (n_blocks - 1, 3): the block that stays, the block that joins it, and the loss.
+    """
+    sums, exposure = sums.copy(), exposure.copy()
+    alive = list(range(len(sums)))
+    merges = []
+    while len(alive) > 1:
+        losses = merge_losses(law, sums[alive], exposure[alive])
+        first, second = np.unravel_index(losses.argmin(), losses.shape)
+        stays, joins = alive[first], alive.pop(second)
+        sums[stays] += sums[joins]
+        exposure[stays] += exposure[joins]
+        merges.append((stays, joins, losses[first, second]))
+    return np.array(merges, float).reshape(-1, 3)
+
+
+def cut_tree(merges: NDArray, n_blocks: int) -> NDArray:
+    """For each block of a merge tree, its group (from 0) when `n_blocks` groups are left."""
+    groups = np.arange(len(merges) + 1)
+    for stays, joins, _ in merges[: len(groups) - n_blocks]:
+        groups[groups == joins] = stays
+    return np.unique(groups, return_inverse=True)[1]

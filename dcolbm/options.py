@@ -1,0 +1,141 @@
+"""Every option, defined once for the command and for Python. This module imports nothing heavy."""
+
+import difflib
+import math
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+from dcolbm.errors import InputError
+
+MOST_BLOCKS = 256
+
+
+def option(default: Any, kind: Any, help: str, **more: Any) -> Any:
+    """A field. `kind` is a type or a tuple of choices; `more` has `least`, `most` or `metavar`."""
+    return field(default=default, metadata={"kind": kind, "help": help, **more})
+
+
+@dataclass(frozen=True)
+class Options:
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        """From keyword arguments or a config. None stands for the default."""
+        names = [each.name for each in fields(cls)]
+        for name in given.keys() - names:
+            close = difflib.get_close_matches(name, names, 1)
+            raise InputError(f"no option is named {name!r}" + "".join(f": {c!r}?" for c in close))
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            if (value := getattr(self, each.name)) is not None:
+                object.__setattr__(self, each.name, _checked(each, value))
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = {each.name: (getattr(self, each.name), each.default) for each in fields(self)}
+        return {name: value for name, (value, default) in values.items() if value != default}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _checked(spec: Field[Any], value: Any) -> Any:
+    kind, name = spec.metadata["kind"], flag(spec.name)
+    if isinstance(kind, tuple):
+        if str(value).lower() not in kind:
+            raise InputError(f"{name} must be one of {', '.join(kind)}, not {value!r}")
+        return str(value).lower()
+    if kind is list:
+        return tuple(map(str, value)) if isinstance(value, list | tuple) else (str(value),)
+    if kind in (int, float):
+        least, most = spec.metadata.get("least", 0), spec.metadata.get("most", math.inf)
+        number = isinstance(value, Integral if kind is int else Real) and not isinstance(
+            value, bool
+        )
+        if not (number and least <= value <= most and value != math.inf):
+            span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise InputError(
+                f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}"
+            )
+        return kind(value)
+    if kind is bool and not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return value
+
+
+@dataclass(frozen=True)
+class InputOptions(Options):
+    orientation: str | None = option(
+        None,
+        ("taxa-by-samples", "samples-by-taxa"),
+        "Rows by columns. By default the ids and headings show it.",
+    )
+
+
+@dataclass(frozen=True)
+class IngestOptions(InputOptions):
+    repeated_ids: str = option(
+        "error", ("error", "keep"), "What to do with a sample id that another batch has too."
+    )
+
+
+@dataclass(frozen=True)
+class ComputeOptions(Options):
+    workers: int | None = option(
+        None, int, "Start a local Dask cluster of this many workers. 0: one thread, no cluster."
+    )
+    memory_limit: str | None = option(None, str, "For each worker, such as 2GB.", metavar="SIZE")
+    scheduler: Any = option(None, str, "Run on this Dask scheduler.", metavar="ADDRESS")
+    scratch: str | Path | None = option(
+        None, Path, "Where a table file becomes a temporary store. Workers must see it."
+    )
+
+
+@dataclass(frozen=True)
+class ModelOptions(Options):
+    law: str = option("hellinger", ("hellinger", "bernoulli", "poisson"), "The law of a cell.")
+    margins: bool = option(True, bool, "Give the poisson law an effect of each taxon and sample.")
+    dispersion: float | None = option(
+        None, float, "The hellinger law's φ, in place of its estimate.", least=1e-6, most=1e9
+    )
+    taxon_blocks: int | None = option(
+        None, int, "Fix the number of taxon blocks.", least=1, most=MOST_BLOCKS
+    )
+    sample_blocks: int | None = option(
+        None, int, "Fix the number of sample blocks.", least=1, most=MOST_BLOCKS
+    )
+    max_blocks: int = option(
+        64, int, "Search up to this many blocks on each axis.", least=1, most=MOST_BLOCKS
+    )
+    criterion: str = option("bicl", ("bicl", "icl"), "What chooses the numbers of blocks.")
+    restarts: int | None = option(
+        None, int, "Independent searches. By default 2 to 12, by size.", least=1, most=1000
+    )
+    seed: int = option(0, int, "The result depends on this and the input alone.")
+
+
+@dataclass(frozen=True)
+class FitOptions(ComputeOptions, ModelOptions, InputOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class SimulateOptions(Options):
+    preset: str = option("small", ("small", "compendium"), "The defaults of the next five options.")
+    taxa: int | None = option(None, int, "How many taxa.", least=2, most=20_000_000)
+    samples: int | None = option(None, int, "How many samples.", least=2, most=20_000_000)
+    taxon_blocks: int | None = option(None, int, "Planted.", least=1, most=MOST_BLOCKS)
+    sample_blocks: int | None = option(None, int, "Planted.", least=1, most=MOST_BLOCKS)
+    richness: float | None = option(None, float, "Mean taxa in a sample.", least=1)
+    effect: float = option(1.2, float, "The SD of log α between block pairs.", most=10)
+    noise: float = option(1.2, float, "The SD of the log-normal noise on each count.", most=5)
+    abundance_sd: float = option(2.0, float, "The SD of the taxa's log abundances.", most=10)
+    depth_sd: float = option(0.9, float, "The SD of the samples' log depths.", most=3)
+    studies: int = option(1, int, "How many studies the samples come from.", least=1)
+    study_effect: float = option(0.0, float, "The SD of a study's log effect on a taxon.", most=10)
+    fidelity: float = option(0.9, float, "The share of taxa in their family's block.", most=1)
+    seed: int = option(0, int, "The table depends on this and the options alone.")

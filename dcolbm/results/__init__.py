@@ -1,0 +1,1 @@
+"""The fitted model and its files. Nothing here knows how it was fitted."""

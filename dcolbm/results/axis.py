@@ -1,0 +1,63 @@
+"""The taxa, or the samples, of a fitted model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import entr, xlogy
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Every input id, and the memberships of the nodes that were fitted.
+
+    Blocks are positions from 0 in the arrays, and `numbers` for people.
+    """
+
+    ids: pd.DataFrame  # the key of each input id
+    facts: pd.DataFrame  # more columns for each, such as the `reason` for having no block
+    nodes: NDArray  # each id's node, or -1; taxa that were collapsed share one
+    memberships: csr_array  # (n_nodes, n_blocks)
+    labels: NDArray  # each node's block
+    numbers: NDArray
+
+    @property
+    def sizes(self) -> NDArray:
+        return np.bincount(self.labels, minlength=len(self.numbers))
+
+    def table(self) -> pd.DataFrame:
+        """A row for each id, with its `block` and the `probability` of that."""
+        probability = self.memberships[np.arange(len(self.labels)), self.labels].astype(float)
+        fitted = pd.DataFrame(
+            {
+                "block": pd.array(self.numbers[self.labels], "Int64"),
+                "probability": np.minimum(probability, 1).round(6),
+            }
+        )
+        placed = fitted.reindex(self.nodes).reset_index(drop=True)
+        return pd.concat([self.ids, placed, self.facts], axis=1)
+
+    def regrouped(self, groups: NDArray) -> tuple["Axis", NDArray]:
+        """Block k pooled into `groups[k]`, with the groups numbered from 1, largest first.
+
+        Also returns the pooling as a matrix (n_blocks, n_groups).
+        """
+        labels = groups[self.labels]
+        _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
+        position = np.argsort(np.lexsort((firsts, -sizes)))
+        pooling = np.eye(len(sizes))[position[groups]]
+        memberships = self.memberships @ csr_array(pooling.astype(np.float32))
+        numbers = np.arange(1, len(sizes) + 1)
+        return replace(
+            self, memberships=memberships, labels=position[labels], numbers=numbers
+        ), pooling
+
+    def entropy(self) -> float:
+        return float(entr(self.memberships.data.astype(float)).sum())
+
+    def log_prior(self) -> float:
+        """Σ τ log π under the best constant proportions."""
+        sizes = self.memberships.astype(float).sum(axis=0)
+        return float(xlogy(sizes, sizes / sizes.sum()).sum())

@@ -1,0 +1,52 @@
+"""Writing a result's folder so that it appears whole, and replaces nothing unasked."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dcolbm.errors import InputError
+from dcolbm.store.groups import is_url, make_durable
+
+
+def check_free(out: str | Path, overwrite: bool) -> None:
+    """Refuse a destination before the work is done, not after."""
+    if is_url(out):
+        raise InputError(f"{out}: a result is written to a folder, not a URL")
+    out = Path(out).resolve()
+    if not next(path for path in (out, *out.parents) if path.exists()).is_dir():
+        raise InputError(f"{out} can't be a folder: a file is in the way")
+    if out == Path.cwd():
+        raise InputError("the result needs a folder of its own, not the working directory")
+    if not out.exists() or not any(out.iterdir()):
+        return
+    if not (out / "summary.json").exists():
+        raise InputError(f"{out} exists and is not a dcolbm result: choose another folder")
+    if not overwrite:
+        raise InputError(f"{out} holds a result already: give --overwrite, or another folder")
+
+
+@contextmanager
+def publishing(out: Path, overwrite: bool) -> Iterator[Path]:
+    """A folder to write into, which becomes `out` if all goes well."""
+    check_free(out, overwrite)
+    out = out.resolve()
+    staged, old = (
+        out.with_name(f".{out.name}.{kind}-{uuid.uuid4().hex}") for kind in ("new", "old")
+    )
+    staged.mkdir(parents=True)
+    try:
+        yield staged
+        make_durable(staged)
+        check_free(out, overwrite)
+        if out.exists():
+            out.rename(old)
+        staged.rename(out)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    if old.exists():
+        for entry in old.iterdir():  # What people put beside a result is theirs, and stays.
+            if not (out / entry.name).exists():
+                entry.rename(out / entry.name)
+        shutil.rmtree(old)

@@ -1,0 +1,132 @@
+"""A fitted latent block model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm.errors import InputError
+from dcolbm.model.criteria import penalty
+from dcolbm.model.laws import Law
+from dcolbm.model.merging import cut_tree, merge_tree
+from dcolbm.model.priors import Prior
+from dcolbm.results.axis import Axis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """The result of a fit. `samples`, `taxa`, `blocks`, `merges` and `path` are DataFrames."""
+
+    law: Law
+    taxon_axis: Axis
+    sample_axis: Axis
+    sums: NDArray  # Σ x in each block pair, (Q, R)
+    exposure: NDArray  # Σ u v, (Q, R)
+    margins: NDArray  # u, for each fitted taxon
+    weights: NDArray  # for each fitted taxon
+    summary: dict[str, Any]
+    path: pd.DataFrame  # the models that the search explored
+
+    def __repr__(self) -> str:
+        return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
+            *self.sums.shape, self.law.name
+        )
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """Every input sample, with its block or the reason for having none."""
+        return self.sample_axis.table()
+
+    @cached_property
+    def taxa(self) -> pd.DataFrame:
+        """Every input taxon, with its block or the reason for having none."""
+        return self.taxon_axis.table()
+
+    @property
+    def alpha(self) -> NDArray:
+        """The law's mean in each block pair, (taxon blocks, sample blocks)."""
+        return self.law.mean(self.sums, self.exposure)
+
+    @cached_property
+    def blocks(self) -> pd.DataFrame:
+        """Every block pair: its size, its mean, and that over the taxon block's overall mean."""
+        q, r = np.indices(self.sums.shape).reshape(2, -1)
+        overall = self.law.mean(self.sums.sum(axis=1), self.exposure.sum(axis=1))
+        return pd.DataFrame(
+            {
+                "taxon_block": self.taxon_axis.numbers[q],
+                "sample_block": self.sample_axis.numbers[r],
+                "n_taxa": self.taxon_axis.sizes[q],
+                "n_samples": self.sample_axis.sizes[r],
+                "alpha": self.alpha[q, r],
+                "enrichment": self.alpha[q, r] / overall[q],
+            }
+        )
+
+    @cached_property
+    def merge_trees(self) -> tuple[NDArray, NDArray]:
+        """For the taxa and for the samples, as `model.merging.merge_tree` gives them."""
+        return (
+            merge_tree(self.law, self.sums, self.exposure),
+            merge_tree(self.law, self.sums.T, self.exposure.T),
+        )
+
+    @property
+    def merges(self) -> pd.DataFrame:
+        """The merge trees: which block joins which, at what loss of log-likelihood."""
+        axes = {"taxa": self.taxon_axis, "samples": self.sample_axis}
+        rows = [
+            (name, len(tree) - step, axis.numbers[int(joins)], axis.numbers[int(stays)], loss)
+            for (name, axis), tree in zip(axes.items(), self.merge_trees, strict=True)
+            for step, (stays, joins, loss) in enumerate(tree)
+        ]
+        return pd.DataFrame(rows, columns=["axis", "blocks_left", "block", "joins", "loss"])
+
+    def cut(self, taxon_blocks: int | None = None, sample_blocks: int | None = None) -> "Model":
+        """A coarser model from the merge trees, without a refit. Its blocks are unions of these."""
+        if taxon_blocks is None and sample_blocks is None:
+            raise InputError("give --taxon-blocks, --sample-blocks or both")
+        groups = []
+        wanted = {"taxon": taxon_blocks, "sample": sample_blocks}
+        for (name, n), tree in zip(wanted.items(), self.merge_trees, strict=True):
+            if n is not None and not 1 <= n <= len(tree) + 1:
+                raise InputError(f"a cut has 1 to {len(tree) + 1} {name} blocks, as the fit does")
+            groups.append(cut_tree(tree, n or len(tree) + 1))
+        coarse = self.regrouped(*groups)
+
+        entropy = coarse.taxon_axis.entropy() + coarse.sample_axis.entropy()
+        constant = self.summary["log_likelihood"] - self._score()
+        elbo = constant + coarse._score() + entropy
+        elbo += coarse.taxon_axis.log_prior() + coarse.sample_axis.log_prior()
+        priors = (Prior(len(self.taxon_axis.labels)), Prior(len(self.sample_axis.labels)))
+        bicl = elbo - penalty(priors, coarse.sums.shape)
+        summary = self.summary | {
+            "taxon_blocks": coarse.sums.shape[0],
+            "sample_blocks": coarse.sums.shape[1],
+            "elbo": elbo,
+            "bicl": bicl,
+            "icl": bicl - entropy,
+            "log_likelihood": constant + coarse._score(),
+            "cut_from": list(self.sums.shape),
+        }
+        return replace(coarse, summary=summary)
+
+    def regrouped(self, taxon_groups: NDArray, sample_groups: NDArray) -> "Model":
+        """Blocks pooled into these groups, which are numbered from 1, largest first."""
+        taxa, rows = self.taxon_axis.regrouped(taxon_groups)
+        samples, columns = self.sample_axis.regrouped(sample_groups)
+        sums, exposure = (rows.T @ totals @ columns for totals in (self.sums, self.exposure))
+        return replace(self, taxon_axis=taxa, sample_axis=samples, sums=sums, exposure=exposure)
+
+    def save(self, out: str | Path, overwrite: bool = False) -> None:
+        """Write the result's files into the folder `out`: all of them, or none."""
+        from dcolbm.results.files import save
+
+        save(self, Path(out), overwrite)
+
+    def _score(self) -> float:
+        return float(self.law.score(self.sums, self.exposure).sum())

@@ -1,0 +1,1 @@
+"""Choosing the blocks: starts, moves between models, and the climb over them."""

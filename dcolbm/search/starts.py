@@ -1,0 +1,38 @@
+"""Where a climb begins."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcolbm.engine.em import Fit, from_memberships
+from dcolbm.engine.problem import SAMPLES, TAXA
+from dcolbm.engine.sweep import tally
+from dcolbm.search.climb import Goal
+from dcolbm.search.moves import Moves
+from dcolbm.search.spectral import spectral_labels
+
+
+def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
+    """Sample blocks from the pilot's singular vectors, and taxon blocks from their profiles."""
+    pilot = moves.problem
+    wanted = int(np.clip(sample_blocks, goal.least[SAMPLES], goal.most[SAMPLES]))
+    labels = spectral_labels(pilot.pieces[0].values(), pilot.law.margins, wanted, moves.rng)
+    eta = np.eye(labels.max() + 1)[labels]
+    return grow(moves, goal, np.ones((pilot.shape[TAXA], 1)), eta)
+
+
+def grow(moves: Moves, goal: Goal, tau: NDArray, eta: NDArray) -> Fit:
+    """Split taxon blocks while it pays, with the samples held still, then meet the goal's counts.
+
+    No sweep comes first: under too few taxon blocks, it would blur the sample blocks.
+    """
+    fit = from_memberships(moves.problem, tau, tally(moves.problem, eta))
+    least = max(goal.least[TAXA], min(2, goal.most[TAXA]))
+    while room := goal.most[TAXA] - fit.blocks[TAXA]:
+        lacking = max(least - fit.blocks[TAXA], 0)
+        larger = moves.split(fit, TAXA, lacking, room)
+        if not lacking and larger.bicl <= fit.bicl:
+            break
+        fit = larger
+    while (lacking := goal.least[SAMPLES] - fit.blocks[SAMPLES]) > 0:
+        fit = moves.split(fit, SAMPLES, lacking, lacking)
+    return fit

@@ -1,0 +1,1 @@
+"""Tables with planted blocks, for demonstrations, tests and benchmarks."""

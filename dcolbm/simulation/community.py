@@ -1,0 +1,113 @@
+"""The planted truth, and counts drawn from it. docs/simulation.md gives the model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.sparse import csr_array
+
+from dcolbm.errors import InputError
+from dcolbm.options import SimulateOptions
+from dcolbm.simulation.clades import Clades
+
+_SIZES = ("taxa", "samples", "taxon_blocks", "sample_blocks", "richness")
+_PRESETS = {"small": (600, 800, 6, 5, 80), "compendium": (4_680, 168_464, 12, 10, 55.2)}
+_MEDIAN_DEPTH = 37_000
+_CHUNK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Community:
+    options: SimulateOptions
+    richness: float
+    clades: Clades
+    taxon_blocks: NDArray
+    sample_blocks: NDArray
+    studies: NDArray
+    abundances: NDArray
+    alpha: NDArray
+
+    @classmethod
+    def plant(cls, options: SimulateOptions) -> "Community":
+        given = (getattr(options, name) for name in _SIZES)
+        sizes = [a or b for a, b in zip(given, _PRESETS[options.preset], strict=True)]
+        n_taxa, n_samples, n_taxon_blocks, n_sample_blocks = map(int, sizes[:4])
+        richness = options.richness or min(sizes[4], n_taxa / 4)
+        if n_taxon_blocks > n_taxa or max(n_sample_blocks, options.studies) > n_samples:
+            raise InputError("there must be a taxon or a sample for every block and study")
+        if richness > n_taxa / 2:
+            raise InputError("--richness can be at most half the number of taxa")
+
+        rng = np.random.default_rng([options.seed, 0])
+        clades = Clades.grow(n_taxa, rng)
+        # Blocks are runs of relatives, so that they follow clades, less the taxa that stray.
+        taxon_blocks = _unequal_runs(n_taxa, n_taxon_blocks, rng)
+        if clades.families.max() >= 4 * n_taxon_blocks:
+            families = _unequal_runs(clades.families.max() + 1, n_taxon_blocks, rng)
+            taxon_blocks = rng.permutation(families)[clades.families]
+        strays = np.flatnonzero(rng.random(n_taxa) > options.fidelity)
+        taxon_blocks[strays] = rng.permutation(taxon_blocks[strays])
+        return cls(
+            options,
+            richness,
+            clades,
+            taxon_blocks,
+            rng.permutation(_unequal_runs(n_samples, n_sample_blocks, rng)),
+            _unequal_runs(n_samples, options.studies, rng),
+            rng.lognormal(0, options.abundance_sd, n_taxa),
+            rng.lognormal(0, options.effect, (n_taxon_blocks, n_sample_blocks)),
+        )
+
+    def counts(self) -> Iterator[csr_array]:
+        """The table as runs of consecutive samples, each (samples, taxa)."""
+        rng = np.random.default_rng([self.options.seed, 1])
+        n_taxa, step = len(self.abundances), max(1, int(_CHUNK_CELLS / self.richness))
+        colonists = None
+        for study in range(self.options.studies):
+            samples = np.flatnonzero(self.studies == study)
+            if colonists is None or self.options.study_effect:
+                effects = rng.lognormal(0, self.options.study_effect, n_taxa)
+                odds = (self.abundances * effects)[:, None] * self.alpha[self.taxon_blocks]
+                shares = odds / odds.sum(axis=0)
+                colonists, reached = colonists or self._colonists(shares), shares.T.cumsum(axis=1)
+            for first in range(0, len(samples), step):
+                yield self._draw(
+                    self.sample_blocks[samples[first : first + step]], colonists, reached, rng
+                )
+
+    def _colonists(self, shares: NDArray) -> float:
+        """How many draws a sample needs, on average, to hold `richness` distinct taxa."""
+        weights = np.bincount(self.sample_blocks) / len(self.sample_blocks)
+
+        def excess(log_draws: float) -> float:
+            return -np.expm1(-np.exp(log_draws) * shares).sum(axis=0) @ weights - self.richness
+
+        most = np.log(50 * self.richness)
+        if excess(most) < 0:
+            raise InputError("too few taxa are common for this --richness: lower --abundance-sd")
+        return float(np.exp(brentq(excess, -1, most, xtol=1e-3)))
+
+    def _draw(
+        self, blocks: NDArray, colonists: float, reached: NDArray, rng: np.random.Generator
+    ) -> csr_array:
+        rows = np.repeat(np.arange(len(blocks)), np.maximum(rng.poisson(colonists, len(blocks)), 1))
+        taxa, row_blocks = np.empty(len(rows), np.int64), blocks[rows]
+        for block, cumulative in enumerate(reached):
+            here = np.flatnonzero(row_blocks == block)
+            taxa[here] = np.searchsorted(cumulative[:-1], rng.random(len(here)))
+        table = csr_array((np.ones(len(rows)), (rows, taxa)), (len(blocks), reached.shape[1]))
+        table.data *= rng.lognormal(0, self.options.noise, table.nnz)
+        depths = rng.lognormal(np.log(_MEDIAN_DEPTH), self.options.depth_sd, len(blocks))
+        scale = np.repeat(depths / table.sum(axis=1), np.diff(table.indptr))
+        table.data = rng.poisson(table.data * scale)
+        table.eliminate_zeros()
+        return table
+
+
+def _unequal_runs(n_items: int, n_runs: int, rng: np.random.Generator) -> NDArray:
+    """Labels in runs whose lengths differ about fourfold, and are never zero."""
+    shares = rng.permutation(np.geomspace(1, 4, n_runs))
+    lengths = 1 + rng.multinomial(n_items - n_runs, shares / shares.sum())
+    return np.repeat(np.arange(n_runs), lengths)

@@ -1,0 +1,1 @@
+"""Tables on disk or in a bucket: immutable Zarr batches, listed by a manifest."""

@@ -1,0 +1,95 @@
+"""Writing a table as a batch of shards, without holding it in memory."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm.errors import InputError
+from dcolbm.io.table import CELL, Table
+from dcolbm.store.groups import Group, is_url, make_durable
+from dcolbm.store.manifest import Batch, StoredShard
+
+SHARD_CELLS = 1 << 20
+# A sweep spends about as long on a sample as on this many of its cells.
+SAMPLE_COST = 8
+
+
+def write_batch(location: str, name: str, table: Table) -> Batch:
+    """Write a table below a store. It is no part of the store until a manifest lists it."""
+    path = f"batches/{uuid.uuid4().hex}"
+    labels = {"taxa": np.array(table.taxa, object), "samples": np.array(table.samples, object)}
+    if table.lineages:
+        labels["lineages"] = np.array(table.lineages, object)
+    if table.metadata is not None:
+        labels["metadata"] = table.metadata.to_numpy(object)
+        labels["metadata_columns"] = table.metadata.columns.to_numpy(object)
+    group = Group.write(location, path, labels)
+
+    shards: list[StoredShard] = []
+    counts, total = True, 0.0
+    for taxa, matrix in _shards(table, name):
+        values = matrix.data
+        whole = bool((values == np.rint(values)).all())
+        counts, total = counts and whole, total + float(values.sum())
+        arrays = {
+            "indptr": matrix.indptr.astype(np.int32),
+            "indices": matrix.indices.astype(np.int32),
+            "data": values.astype(np.uint32) if whole and values.max(initial=0) < 2**32 else values,
+            "taxa": taxa,
+        }
+        written = Group.write(location, f"{path}/shards/{len(shards)}", arrays)
+        shards.append(StoredShard(written, matrix.shape[0], matrix.nnz))
+    if not is_url(location):
+        make_durable(Path(location, path))
+    return Batch(name, group, shards, counts, total, table.source)
+
+
+def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
+    """The bounds of at most `n_runs` consecutive runs of about equal cost, none empty."""
+    reached = np.cumsum(costs) - costs / 2
+    inner = np.searchsorted(reached, costs.sum() * np.arange(1, n_runs) / n_runs)
+    return np.unique([0, *inner, len(costs)])
+
+
+def _shards(table: Table, name: str) -> Iterator[tuple[NDArray, csr_array]]:
+    """Each shard's taxa and matrix, through a bucket sort on disk: cells come in any order."""
+    costs = np.full(len(table.samples), SAMPLE_COST)
+    for chunk in table.cells:
+        np.add.at(costs, chunk["sample"], 1)
+    bounds = balanced_runs(costs, -(-costs.sum() // SHARD_CELLS))
+    shard_of = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+
+    with tempfile.TemporaryDirectory(prefix="dcolbm-") as folder:
+        buckets = [Path(folder, str(shard)) for shard in range(len(bounds) - 1)]
+        for chunk in table.cells:
+            shards = shard_of[chunk["sample"]]
+            order = np.argsort(shards, kind="stable")
+            present, starts = np.unique(shards[order], return_index=True)
+            for shard, cells in zip(present, np.split(chunk.take(order), starts[1:]), strict=True):
+                with buckets[shard].open("ab") as bucket:
+                    bucket.write(cells.tobytes())
+
+        for bucket_path, first, stop in zip(buckets, bounds[:-1], bounds[1:], strict=True):
+            bucket_path.touch()
+            cells = np.fromfile(bucket_path, CELL)
+            bucket_path.unlink()
+            present = np.zeros(len(table.taxa), bool)
+            present[cells["taxon"]] = True
+            columns = np.cumsum(present, dtype=np.int32)[cells["taxon"]] - 1
+            matrix = csr_array(
+                (cells["value"], (cells["sample"] - np.int32(first), columns)),
+                shape=(stop - first, present.sum()),
+            )
+            if matrix.nnz < len(cells):
+                pairs, times = np.unique(cells[["taxon", "sample"]], return_counts=True)
+                taxon, sample = pairs[times.argmax()]
+                raise InputError(
+                    f"{table.source.get('file', name)}: taxon {table.taxa[taxon]!r} has more "
+                    f"than one value in sample {table.samples[sample]!r}"
+                )
+            yield np.flatnonzero(present).astype(np.int32), matrix

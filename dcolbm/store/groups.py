@@ -1,0 +1,100 @@
+"""Zarr groups that are written once and verified on every read.
+
+Zarr reads a missing chunk as zeros, so nothing is trusted without its checksum.
+"""
+
+import os
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import obstore.store
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import BloscCodec
+from zarr.storage import ObjectStore
+
+from dcolbm.errors import InputError
+
+_CHUNK_ELEMENTS = 1 << 21
+
+
+def is_url(location: str | Path) -> bool:
+    return "://" in str(location)
+
+
+def absolute(location: str | Path) -> str:
+    """A location that means the same to a worker with another working directory."""
+    return str(location).rstrip("/") if is_url(location) else str(Path(location).resolve())
+
+
+def backend(location: str) -> Any:
+    """The object store at a path or URL. Credentials come from the environment."""
+    if is_url(location):
+        return obstore.store.from_url(location)
+    return obstore.store.LocalStore(location)
+
+
+def make_durable(folder: Path) -> None:
+    """Flush a folder and all below it to the disk, which neither Zarr nor obstore does."""
+    for path in [*folder.rglob("*"), folder, folder.parent]:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Where a group lies below a location, and the checksum of each of its arrays."""
+
+    path: str
+    checksums: dict[str, int]
+
+    @classmethod
+    def write(cls, location: str, path: str, arrays: Mapping[str, NDArray]) -> "Group":
+        """Write numbers, or text as arrays of objects."""
+        group = zarr.create_group(ObjectStore(backend(location)), path=path)
+        for name, array in arrays.items():
+            rows = max(1, _CHUNK_ELEMENTS // max(1, array[:1].size))
+            chunks = tuple(max(1, n) for n in (min(len(array), rows), *array.shape[1:]))
+            stored = group.create_array(
+                name,
+                shape=array.shape,
+                dtype=str if array.dtype == object else array.dtype,
+                chunks=chunks,
+                compressors=BloscCodec(cname="lz4", shuffle="shuffle"),
+            )
+            if array.size:
+                stored[...] = array
+        return cls(path, {name: _checksum(array) for name, array in arrays.items()})
+
+    def read(self, location: str, name: str) -> NDArray:
+        """One array, or an error that names it."""
+        damaged = f"{location}/{self.path}/{name} is missing or damaged"
+        try:
+            store = ObjectStore(backend(location), read_only=True)
+            stored = zarr.open_array(store, path=f"{self.path}/{name}", mode="r", zarr_format=3)
+            array = np.asarray(stored[...])
+        except MemoryError:
+            raise
+        except Exception as error:  # Each codec and backend has exceptions of its own.
+            raise InputError(f"{damaged}: {error}") from error
+        if array.dtype.kind == "T":
+            array = array.astype(object)
+        if _checksum(array) != self.checksums[name]:
+            raise InputError(f"{damaged}: its checksum differs from the one recorded")
+        return array
+
+    def read_all(self, location: str) -> dict[str, NDArray]:
+        return {name: self.read(location, name) for name in self.checksums}
+
+
+def _checksum(array: NDArray) -> int:
+    if array.dtype == object:
+        return zlib.crc32("\0".join(array.ravel()).encode())
+    return zlib.crc32(np.ascontiguousarray(array).data)

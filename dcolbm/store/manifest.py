@@ -1,0 +1,89 @@
+"""The manifest: which batches make up a store. Creating the next one is the commit."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import obstore
+from obstore.exceptions import AlreadyExistsError
+
+from dcolbm.errors import InputError
+from dcolbm.store.groups import Group, backend, is_url, make_durable
+
+FORMAT, VERSION = "dcolbm-store", 1
+
+
+@dataclass(frozen=True)
+class StoredShard:
+    """A run of a batch's samples, as CSR with samples in rows.
+
+    Its group holds `indptr` and `indices` (int32), `data` (the raw values), and `taxa` (int32),
+    which gives the batch's taxon for each of the shard's columns.
+    """
+
+    group: Group
+    n_samples: int
+    n_nonzero: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One ingested table.
+
+    Its group holds `taxa` and `samples` (ids) and, where the table had them, `lineages`, and
+    `metadata` (samples, columns) with `metadata_columns`.
+    """
+
+    name: str
+    group: Group
+    shards: list[StoredShard]
+    counts: bool  # whether every value is a whole number
+    total: float
+    source: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A snapshot of a store. Number 0 is the store that does not exist yet."""
+
+    number: int = 0
+    batches: list[Batch] = field(default_factory=list)
+
+
+def latest(location: str) -> Manifest:
+    """The newest manifest at a location."""
+    if not is_url(location) and not Path(location, "manifests").is_dir():
+        return Manifest()
+    store = backend(location)
+    listed = obstore.list(store, "manifests").collect()
+    names = [entry["path"] for entry in listed if Path(entry["path"]).stem.isdigit()]
+    if not names:
+        return Manifest()
+    try:
+        record = json.loads(obstore.get(store, max(names)).bytes().to_bytes())
+        if record["version"] > VERSION:
+            raise InputError(f"{location} was written by a newer dcolbm: upgrade to open it")
+        return Manifest(record["number"], [_batch(entry) for entry in record["batches"]])
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        raise InputError(f"{location}/{max(names)} is damaged: {error!r}") from error
+
+
+def commit(location: str, manifest: Manifest) -> bool:
+    """Publish a manifest, unless another writer has taken its number."""
+    record = json.dumps({"format": FORMAT, "version": VERSION, **asdict(manifest)})
+    name = f"manifests/{manifest.number:010d}.json"
+    try:
+        obstore.put(backend(location), name, record.encode(), mode="create")
+    except AlreadyExistsError:
+        return False
+    if not is_url(location):
+        make_durable(Path(location, "manifests"))
+    return True
+
+
+def _batch(entry: dict[str, Any]) -> Batch:
+    shards = [
+        StoredShard(**{**shard, "group": Group(**shard["group"])}) for shard in entry["shards"]
+    ]
+    return Batch(**{**entry, "group": Group(**entry["group"]), "shards": shards})

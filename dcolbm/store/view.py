@@ -1,0 +1,92 @@
+"""A selection of a store's samples and a regrouping of its taxa, applied as shards load."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm.store.manifest import StoredShard
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """All that a worker needs to load its part of a view from the store."""
+
+    location: str
+    stored: StoredShard
+    counts: bool
+    rows: NDArray  # the stored rows that are kept
+    columns: NDArray  # for each stored column, the view's taxon, or -1
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for shards that load the same values."""
+        digest = hashlib.sha1(repr((self.location, self.stored)).encode())
+        digest.update(self.rows.data)
+        digest.update(self.columns.data)
+        return digest.hexdigest()
+
+    @cached_property
+    def taxa(self) -> NDArray:
+        """The view's taxa that this shard may hold, in order."""
+        return np.unique(self.columns[self.columns >= 0])
+
+    @property
+    def n_cells(self) -> float:
+        """About how many non-zeros it loads."""
+        return self.stored.n_nonzero * len(self.rows) / self.stored.n_samples
+
+    def load(self) -> csr_array:
+        """The values (len(rows), len(taxa)) in float64, summed where taxa were merged."""
+        data, indices, indptr = (
+            self.stored.group.read(self.location, name) for name in ("data", "indices", "indptr")
+        )
+        matrix = csr_array((data, indices, indptr), (self.stored.n_samples, len(self.columns)))
+        if len(self.rows) < self.stored.n_samples:
+            matrix = matrix[self.rows]
+        matrix.data = matrix.data.astype(np.float64)
+        if np.array_equal(self.columns, self.taxa):
+            return matrix
+        kept = np.flatnonzero(self.columns >= 0).astype(np.int32)
+        targets = np.searchsorted(self.taxa, self.columns[kept]).astype(np.int32)
+        shape = (len(self.columns), len(self.taxa))
+        return matrix @ csr_array((np.ones(len(kept)), (kept, targets)), shape)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A table, as shards of consecutive samples. It holds no values."""
+
+    shards: list[Shard]
+    n_taxa: int
+
+    @property
+    def n_samples(self) -> int:
+        return sum(len(shard.rows) for shard in self.shards)
+
+    @property
+    def n_cells(self) -> float:
+        return sum(shard.n_cells for shard in self.shards)
+
+    def per_shard(self, values: NDArray) -> list[NDArray]:
+        """One value for each sample, cut up by shard."""
+        return np.split(values, np.cumsum([len(shard.rows) for shard in self.shards])[:-1])
+
+    def with_samples(self, kept: NDArray) -> "View":
+        """Only the samples where `kept` is true."""
+        pairs = zip(self.shards, self.per_shard(kept), strict=True)
+        shards = [replace(shard, rows=shard.rows[mask]) for shard, mask in pairs if mask.any()]
+        return View(shards, self.n_taxa)
+
+    def with_taxa(self, kept: NDArray) -> "View":
+        """Only the taxa where `kept` is true."""
+        return self.grouped(np.where(kept, np.cumsum(kept) - 1, -1))
+
+    def grouped(self, groups: NDArray) -> "View":
+        """Taxon i summed into taxon `groups[i]`, or left out where that is -1."""
+        lookup = np.append(groups, -1).astype(np.int32)
+        shards = [replace(shard, columns=lookup[shard.columns]) for shard in self.shards]
+        return View(shards, int(lookup.max()) + 1)

@@ -96,7 +96,7 @@ def tally(problem: Problem, eta: NDArray) -> Tally:
 
 
 def _tally_piece(piece: Piece, eta: NDArray) -> NDArray:
-    return piece.features().T @ eta.astype(np.float32)
+    return piece.features().T @ eta
 
 
 def profiles(

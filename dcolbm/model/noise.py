@@ -1,6 +1,5 @@
 """The noise of a quasi-likelihood, from the residuals around groups of similar samples."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -9,6 +8,7 @@ from scipy.special import xlogy
 # The deviance per non-zero overstates the noise of a sparse table. A large table needs that slack,
 # as any misfit becomes significant; one with fewer samples than this gets a share of it.
 _LARGE_TABLE = 2000
+_MOST_SLACK = 2  # φ over the mean dispersion of the non-zeros
 _LEAST_DISPERSION = 1e-3  # for a table with no noise at all
 
 
@@ -21,9 +21,10 @@ def noise(values: csr_array, groupings: list[NDArray]) -> tuple[float, NDArray]:
     """
     values = values.astype(np.float64)
     estimates = [_dispersions(values, labels) for labels in groupings]
-    share = min(np.log(values.shape[0]) / np.log(_LARGE_TABLE), 1)
-    overall = max(share * np.mean([whole for whole, _ in estimates]), _LEAST_DISPERSION)
     by_taxon = np.mean([each for _, each in estimates], axis=0)
+    share = min(np.log(values.shape[0]) / np.log(_LARGE_TABLE), 1)
+    overall = share * np.mean([whole for whole, _ in estimates])
+    overall = max(min(overall, _MOST_SLACK * by_taxon[values.indices].mean()), _LEAST_DISPERSION)
     return float(overall), overall / np.maximum(by_taxon, overall)
 
 

@@ -1,0 +1,84 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bench import tables
+from dcolbm.cli.main import commands
+
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not tables.DATA.is_dir():
+        pytest.skip(f"the public test data is not at {tables.DATA}; set DCOLBM_DATA")
+    return tables.DATA
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in this process, from the test's folder, and checks its exit status."""
+    from click.testing import CliRunner
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Starts the command as a process of its own."""
+    started = []
+
+    def start(*arguments):
+        line = [sys.executable, "-m", "dcolbm", *map(str, arguments)]
+        pipe = subprocess.PIPE
+        started.append(subprocess.Popen(line, cwd=tmp_path, stdout=pipe, stderr=pipe, text=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="session")
+def counts():
+    """60 taxa x 45 samples in 3 x 3 clear blocks. Taxon 7 and sample 4 are empty."""
+    rng = np.random.default_rng(0)
+    alpha = np.array([[30, 1, 1], [1, 30, 1], [1, 1, 30]]) / 3
+    table = rng.poisson(alpha[np.arange(60) % 3][:, np.arange(45) % 3])
+    table[7], table[:, 4] = 0, 0
+    return table
+
+
+@pytest.fixture
+def table_file(tmp_path, counts):
+    import pandas as pd
+
+    frame = pd.DataFrame(counts, [f"OTU{k}" for k in range(60)], [f"s{k}" for k in range(45)])
+    frame.to_csv(tmp_path / "table.tsv", sep="\t")
+    return tmp_path / "table.tsv"
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    """Cuts even a small table into many shards and pieces, with a pilot that is a subsample."""
+    monkeypatch.setattr("dcolbm.store.batches.SHARD_CELLS", 4000)
+    monkeypatch.setattr("dcolbm.engine.problem.SHARD_CELLS", 4000)
+    monkeypatch.setattr("dcolbm.engine.problem._PILOT_SAMPLES", (150, 150))

@@ -1,0 +1,95 @@
+"""What default settings find."""
+
+import numpy as np
+import pytest
+from scipy.special import xlogy
+
+import dcolbm
+from bench import tables
+from bench.tables import CHAILLOU, FUNGI, RAVEL, ari, labels, numbered, store_of
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_chaillou_gives_the_foods(data, seed):
+    assert ari(dcolbm.fit(CHAILLOU, seed=seed).samples, labels(CHAILLOU, "EnvType")) >= 0.95
+
+
+def test_proportions_give_the_foods_too(data, tmp_path):
+    table = tables.dense(CHAILLOU)
+    model = dcolbm.fit(store_of(100 * table / table.sum(), tmp_path), restarts=4)
+    assert ari(model.samples, labels(CHAILLOU, "EnvType")) >= 0.95
+
+
+def test_ravel_gives_the_community_types(data):
+    assert ari(dcolbm.fit(RAVEL).samples, labels(RAVEL, "CST")) >= 0.65
+
+
+def test_thinning_half_the_samples_keeps_the_foods(data, tmp_path):
+    model = dcolbm.fit(store_of(tables.thinned_chaillou(0), tmp_path), sample_blocks=8)
+    assert ari(model.samples, labels(CHAILLOU, "EnvType")) >= 0.85
+
+
+@pytest.mark.parametrize("shape", [(500, 3000, 500), (500, 100, 5000), (300, 20, 50)])
+def test_depth_and_noise_make_no_blocks(tmp_path, shape):
+    model = dcolbm.fit(store_of(tables.dirichlet_noise(0, *shape), tmp_path), restarts=2)
+    assert model.sums.shape == (1, 1)
+
+
+def test_bernoulli_searches_end_above_the_peers(data):
+    assert dcolbm.fit(FUNGI, law="bernoulli", criterion="icl").summary["icl"] >= -1641.73
+    assert dcolbm.fit(CHAILLOU, law="bernoulli", restarts=4).summary["bicl"] >= -15260.9
+
+
+@pytest.mark.parametrize("law", ["hellinger", "bernoulli", "poisson"])
+def test_every_law_finds_planted_blocks(table_file, law):
+    model = dcolbm.fit(table_file, law=law, restarts=2)
+    assert model.sums.shape == (3, 3)
+    assert ari(model.samples, numbered(np.arange(45) % 3, "s")) == 1
+    assert ari(model.taxa, numbered(np.arange(60) % 3, "OTU")) == 1
+
+
+def test_the_dispersion_depends_on_the_table_alone(table_file):
+    runs = [{}, {"seed": 5}, {"taxon_blocks": 2, "sample_blocks": 7}]
+    assert (
+        len({dcolbm.fit(table_file, restarts=1, **run).summary["dispersion"] for run in runs}) == 1
+    )
+    assert dcolbm.fit(table_file, restarts=1, dispersion=2.5).summary["dispersion"] == 2.5
+
+
+@pytest.mark.parametrize("asked", [(1, 1), (2, 2), (1, 4), (9, 12), (59, 44)])
+def test_fixed_counts_are_met_with_no_empty_block(table_file, asked):
+    model = dcolbm.fit(table_file, taxon_blocks=asked[0], sample_blocks=asked[1], restarts=1)
+    assert (model.taxa["block"].nunique(), model.samples["block"].nunique()) == asked
+    if asked == (59, 44):
+        assert "supports only" in model.summary["warnings"][0]
+
+
+def test_the_search_reaches_its_limit_and_says_so(tmp_path):
+    rng = np.random.default_rng(0)
+    blocks = np.arange(70 * 12) % 70
+    matrix = rng.random((840, 840)) < rng.choice([0.05, 0.9], (70, 70))[blocks][:, blocks]
+    model = dcolbm.fit(store_of(matrix, tmp_path), law="bernoulli", restarts=1)
+    assert model.sums.shape == (64, 64) and model.summary["at_limit"]
+    assert "--max-blocks" in model.summary["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "matrix", [[[5]], [[1, 2, 3]], [[1], [2], [3]], np.ones((6, 9)), np.eye(4)]
+)
+@pytest.mark.parametrize("law", ["hellinger", "bernoulli", "poisson"])
+def test_degenerate_tables_give_one_block(tmp_path, matrix, law):
+    model = dcolbm.fit(store_of(np.array(matrix), tmp_path), law=law, restarts=1)
+    assert model.sums.shape == (1, 1) and np.isfinite(model.summary["bicl"])
+
+
+def test_the_criterion_is_that_of_the_blocks_reported(table_file, counts):
+    model = dcolbm.fit(table_file, law="bernoulli", restarts=1).cut(2, 2)
+    taxa, samples = (frame["block"].dropna().to_numpy(int) for frame in (model.taxa, model.samples))
+    present = np.delete(np.delete(counts > 0, 7, 0), 4, 1)
+    bound = sum(xlogy(np.bincount(z), np.bincount(z) / len(z)).sum() for z in (taxa, samples))
+    for q, r in np.ndindex(2, 2):
+        cells = present[taxa == q + 1][:, samples == r + 1]
+        bound += cells.size * (
+            xlogy(cells.mean(), cells.mean()) + xlogy(1 - cells.mean(), 1 - cells.mean())
+        )
+    assert model.summary["bicl"] == pytest.approx(bound - 2.5 * np.log(59 * 44), abs=0.1)

@@ -74,12 +74,37 @@ class InputOptions(Options):
         ("taxa-by-samples", "samples-by-taxa"),
         "Rows by columns. By default the ids and headings show it.",
     )
+    taxonomy: Any = option(None, Path, "Lineages of the taxa: QIIME 2, DADA2 or mothur.")
+    tree: Any = option(None, Path, "A phylogeny of the taxa, in Newick.")
+    metadata: Any = option(None, Path, "A table that describes the samples.")
 
 
 @dataclass(frozen=True)
 class IngestOptions(InputOptions):
     repeated_ids: str = option(
         "error", ("error", "keep"), "What to do with a sample id that another batch has too."
+    )
+
+
+@dataclass(frozen=True)
+class FilterOptions(Options):
+    keep_samples: tuple[str, ...] = option(
+        (), list, "Fit only the samples with one of these values.", metavar="COLUMN=A,B"
+    )
+    drop_samples: tuple[str, ...] = option(
+        (), list, "Leave out the samples with one of these values.", metavar="COLUMN=A,B"
+    )
+    exclude_taxa: tuple[str, ...] = option(
+        (), list, "Leave out these lineages, such as chloroplast,mitochondria.", metavar="NAMES"
+    )
+    min_depth: int = option(0, int, "Leave out the samples with fewer reads.")
+    rank: str | None = option(
+        None,
+        ("kingdom", "phylum", "class", "order", "family", "genus", "species"),
+        "Sum the taxa at this rank.",
+    )
+    min_prevalence: float = option(
+        0, float, "Leave out the taxa seen in fewer samples. Below 1, it is a share of them."
     )
 
 
@@ -119,7 +144,7 @@ class ModelOptions(Options):
 
 
 @dataclass(frozen=True)
-class FitOptions(ComputeOptions, ModelOptions, InputOptions):
+class FitOptions(ComputeOptions, ModelOptions, FilterOptions, InputOptions):
     pass
 
 

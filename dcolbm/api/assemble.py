@@ -64,6 +64,7 @@ def assemble(
         "n_samples": len(samples.nodes),
         "n_taxa_fitted": problem.shape[TAXA],
         "n_samples_fitted": problem.shape[SAMPLES],
+        **selection.summary,
         "seed": options.seed,
         "warnings": _warnings(found, at_limit, options),
         "options": {name: _plain(value) for name, value in options.changed().items()},

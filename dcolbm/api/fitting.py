@@ -45,9 +45,9 @@ def fit(
         clock["read"] = time.perf_counter()
         _check_counts(store, law)
         with computing(settings, store.view.n_cells) as executor:
-            selection = select(store, executor)
+            selection = select(store, settings, executor)
             goal = _goal(settings, selection)
-            law = law.for_depths(selection.depths)
+            law = law.for_depths(selection.totals.depths)
             problem = calibrated(selection.view, law, executor, settings.dispersion)
             clock["prepare"] = time.perf_counter()
             found = search(problem, goal, settings.seed, settings.restarts)

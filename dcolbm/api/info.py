@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dcolbm.api.filters import coverage
 from dcolbm.api.inputs import Data, as_store
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.survey import survey
@@ -37,5 +38,8 @@ def info(data: Data, **options: Any) -> dict[str, Any]:
             "orientation": of_batches("orientation"),
             "orientation_evidence": of_batches("evidence"),
             "level": of_batches("level") or None,
+            "ranks": list(store.ranks),
+            "metadata_columns": list(store.metadata),
+            **coverage(store, totals),
             "batches": {b.name: sum(shard.n_samples for shard in b.shards) for b in store.batches},
         }

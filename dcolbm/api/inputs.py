@@ -2,19 +2,24 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dcolbm.errors import InputError
+from dcolbm.io.metadata import read_metadata
+from dcolbm.io.newick import read_tree
 from dcolbm.io.orientation import NO_EVIDENCE, Known
 from dcolbm.io.read import read_table
 from dcolbm.io.source import stem
 from dcolbm.io.table import Table
+from dcolbm.io.taxonomy import read_taxonomy
 from dcolbm.options import IngestOptions, InputOptions
-from dcolbm.store.groups import is_url
+from dcolbm.store.annotations import Annotations
+from dcolbm.store.groups import absolute, is_url
 from dcolbm.store.ingest import add_tables
+from dcolbm.store.manifest import latest
 from dcolbm.store.store import Store
 
 _log = logging.getLogger(__name__)
@@ -30,10 +35,38 @@ def open_store(location: str | Path) -> Store:
 def ingest(store: str | Path, *tables: str | Path, **options: Any) -> Store:
     """Create a store or append to it, with one batch for each table: all of them, or none."""
     settings = IngestOptions.of(options)
-    if not tables:
-        raise InputError("name at least one table to ingest")
-    named = ((stem(path), _read(path, settings, Known())) for path in tables)
-    return add_tables(store, named, settings.repeated_ids == "keep")
+    annotations = read_annotations(settings)
+    if not (tables or annotations.taxonomies or annotations.trees or annotations.metadata):
+        raise InputError("name a table to ingest, or a taxonomy, a tree or metadata")
+    return add_tables(
+        store,
+        _batches(store, tables, settings, annotations),
+        annotations,
+        settings.repeated_ids == "keep",
+    )
+
+
+def _batches(
+    location: str | Path, paths: Iterable[str | Path], options: InputOptions, added: Annotations
+) -> Iterator[tuple[str, Table]]:
+    """Tables by name. The store, and each table that is sure of itself, help to orient the next."""
+    known = added.known()
+    if latest(absolute(location)).batches:
+        store = Store(location)
+        known |= store.annotations.known() | Known(set(store.taxa), set(store.samples["sample_id"]))
+    for path in paths:
+        table = _read(path, options, known)
+        if table.source["evidence"] != NO_EVIDENCE:
+            known |= Known(set(table.taxa))
+        yield stem(path), table
+
+
+def read_annotations(options: InputOptions) -> Annotations:
+    return Annotations(
+        [] if options.taxonomy is None else [read_taxonomy(options.taxonomy)],
+        [] if options.tree is None else [read_tree(options.tree)],
+        [] if options.metadata is None else [read_metadata(options.metadata)],
+    )
 
 
 @contextmanager
@@ -41,16 +74,14 @@ def as_store(
     data: Data, options: InputOptions, scratch: str | Path | None = None
 ) -> Iterator[Store]:
     """The store that `data` names, or a temporary one that holds the table file."""
+    added = read_annotations(options)
     if isinstance(data, Store) or is_url(data) or Path(data, "manifests").is_dir():
         if options.orientation:
             raise InputError("--orientation is for table files: a store's was settled on ingest")
-        yield data if isinstance(data, Store) else Store(data)
+        yield (data if isinstance(data, Store) else Store(data)).annotated(added)
         return
-    table = _read(data, options, Known())
     with tempfile.TemporaryDirectory(prefix=".dcolbm-", dir=scratch) as folder:
-        store = add_tables(folder, [(stem(data), table)])
-        del table
-        yield store
+        yield add_tables(folder, _batches(folder, [data], options, added)).annotated(added)
 
 
 def _read(path: str | Path, options: InputOptions, known: Known) -> Table:

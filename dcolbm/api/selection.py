@@ -1,45 +1,129 @@
 """The part of a store that is fitted, and why the rest is not."""
 
+import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcolbm.api import filters
 from dcolbm.engine.executor import Executor
-from dcolbm.engine.survey import survey
+from dcolbm.engine.survey import Survey, survey
+from dcolbm.errors import InputError
+from dcolbm.io.lineages import RANKS
+from dcolbm.options import FilterOptions
 from dcolbm.store.store import Store
 from dcolbm.store.view import View
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Selection:
     view: View  # with no empty taxon or sample
-    depths: NDArray  # of the view's samples
+    totals: Survey  # of the view
     taxon_nodes: NDArray  # for each of the store's taxa, the view's, or -1
     sample_nodes: NDArray
     taxon_facts: pd.DataFrame
     sample_facts: pd.DataFrame
+    summary: dict[str, Any]  # what each filter removed, and what the other files cover
 
 
-def select(store: Store, executor: Executor) -> Selection:
-    totals = survey(store.view, executor)
-    taxa, samples = totals.prevalence > 0, totals.depths > 0
-    taxon_facts = {
-        "lineage": store.lineages,
-        "total": totals.taxon_totals,
-        "prevalence": totals.prevalence,
-        "reason": np.where(taxa, "", "no reads").astype(object),
-    }
-    sample_facts = {
-        "depth": totals.sample_totals,
-        "reason": np.where(samples, "", "no reads").astype(object),
-    }
+def select(store: Store, options: FilterOptions, executor: Executor) -> Selection:
+    """Apply the filters, each to what the ones before it left."""
+    sieve = _Sieve(store, executor)
+    whole, taxon_facts = sieve.totals, {"lineage": store.lineages, **store.ranks}
+    sieve.drop_empty("no reads")
+    for conditions, keep in ((options.keep_samples, True), (options.drop_samples, False)):
+        for condition in conditions:
+            met = filters.meets(store.metadata, condition)[sieve.sample_nodes >= 0]
+            sieve.drop(f"--{'keep' if keep else 'drop'}-samples {condition}", samples=met != keep)
+    for name in filters.names(options.exclude_taxa):
+        sieve.drop(
+            f"--exclude-taxa {name}", taxa=filters.within(store, name)[sieve.taxon_nodes >= 0]
+        )
+    if options.min_depth:
+        if not all(batch.counts for batch in store.batches):
+            raise InputError("--min-depth needs read counts, and the table holds proportions")
+        sieve.drop(
+            f"--min-depth {options.min_depth}", samples=sieve.totals.depths < options.min_depth
+        )
+    if options.rank:
+        names = filters.collapsed(store, RANKS.index(options.rank))
+        taxon_facts["collapsed_into"] = names
+        sieve.collapse(f"--rank {options.rank}", names)
+    if least := options.min_prevalence:
+        rare = sieve.totals.prevalence < (least * sieve.view.n_samples if least < 1 else least)
+        sieve.drop(f"--min-prevalence {least:g}", taxa=rare)
+    sieve.drop_empty("no reads after the filters")
+
+    taxon_facts |= {"total": whole.taxon_totals, "prevalence": whole.prevalence}
+    matches = filters.coverage(store, whole)
+    for name, match in matches.items():
+        if match["unmatched"]:
+            what = "samples" if name == "metadata" else "taxa"
+            message = "%d %s, with %.2f%% of the reads, are not in the %s. They stay in the fit"
+            _log.warning(message, match["unmatched"], what, 100 * match["unmatched_reads"], name)
     return Selection(
-        store.view.with_samples(samples).with_taxa(taxa),
-        totals.depths[samples],
-        np.where(taxa, np.cumsum(taxa) - 1, -1),
-        np.where(samples, np.cumsum(samples) - 1, -1),
-        pd.DataFrame(taxon_facts),
-        pd.DataFrame(sample_facts),
+        sieve.view,
+        sieve.totals,
+        sieve.taxon_nodes,
+        sieve.sample_nodes,
+        pd.DataFrame(taxon_facts | {"reason": sieve.taxon_reasons}),
+        pd.DataFrame({"depth": whole.sample_totals, "reason": sieve.sample_reasons}),
+        {"filters": sieve.steps, "matches": matches},
     )
+
+
+class _Sieve:
+    """A view that shrinks, and remembers why."""
+
+    def __init__(self, store: Store, executor: Executor) -> None:
+        self._executor, self.view = executor, store.view
+        self.totals = survey(self.view, executor)
+        self.taxon_nodes = np.arange(self.view.n_taxa)
+        self.sample_nodes = np.arange(self.view.n_samples)
+        self.taxon_reasons = np.full(self.view.n_taxa, "", object)
+        self.sample_reasons = np.full(self.view.n_samples, "", object)
+        self.steps: list[dict[str, Any]] = []
+
+    def drop(
+        self, reason: str, taxa: NDArray | None = None, samples: NDArray | None = None
+    ) -> None:
+        """Leave out the view's taxa and samples that are true in these masks."""
+        taxa = np.zeros(self.view.n_taxa, bool) if taxa is None else taxa
+        samples = np.zeros(self.view.n_samples, bool) if samples is None else samples
+        if taxa.all() or samples.all():
+            raise InputError(f"nothing is left to fit after the filter: {reason}")
+        reads = self.totals.taxon_totals[taxa].sum() + self.totals.sample_totals[samples].sum()
+        self._record(reason, int(taxa.sum()), int(samples.sum()), float(reads))
+        for dropped, nodes, reasons in (
+            (taxa, self.taxon_nodes, self.taxon_reasons),
+            (samples, self.sample_nodes, self.sample_reasons),
+        ):
+            after = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1)[nodes]
+            reasons[(nodes >= 0) & (after < 0)] = reason.removeprefix("--")
+            nodes[:] = after
+        self.view = self.view.with_samples(~samples).with_taxa(~taxa)
+        self.totals = (
+            survey(self.view, self._executor) if reads else self.totals.subset(~taxa, ~samples)
+        )
+
+    def drop_empty(self, reason: str) -> None:
+        taxa, samples = self.totals.prevalence == 0, self.totals.depths == 0
+        if taxa.any() or samples.any():
+            self.drop(reason, taxa, samples)
+
+    def collapse(self, reason: str, names: NDArray) -> None:
+        kept = self.taxon_nodes >= 0
+        self.taxon_nodes[kept] = groups = pd.factorize(names[kept])[0]
+        self._record(reason, self.view.n_taxa - int(groups.max()) - 1, 0, 0.0)
+        self.view = self.view.grouped(groups)
+        self.totals = survey(self.view, self._executor)
+
+    def _record(self, reason: str, taxa: int, samples: int, reads: float) -> None:
+        step = {"taxa_removed": taxa, "samples_removed": samples, "reads_removed": reads}
+        self.steps.append({"filter": reason.removeprefix("--"), **step})
+        _log.info("%s: %d fewer taxa and %d fewer samples", reason, taxa, samples)

@@ -63,7 +63,7 @@ def info(data: str, as_json: bool, **options: Any) -> None:
 
 @commands.command()
 @click.argument("store")
-@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@click.argument("tables", metavar="TABLE...", nargs=-1)
 @flags(IngestOptions)
 def ingest(store: str, tables: tuple[str, ...], **options: Any) -> None:
     """Create a store or append to it, one batch for each table."""

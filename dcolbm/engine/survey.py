@@ -17,6 +17,11 @@ class Survey:
     taxon_totals: NDArray
     prevalence: NDArray  # the samples that hold each taxon
 
+    def subset(self, taxa: NDArray, samples: NDArray) -> "Survey":
+        """What is left when only empty taxa and samples go."""
+        by_sample = self.sample_totals[samples], self.depths[samples]
+        return Survey(*by_sample, self.taxon_totals[taxa], self.prevalence[taxa])
+
 
 def survey(view: View, executor: Executor) -> Survey:
     taxon_totals, prevalence = np.zeros(view.n_taxa), np.zeros(view.n_taxa, np.int64)

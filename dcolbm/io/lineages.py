@@ -71,19 +71,24 @@ def parts(lineage: str) -> list[str]:
     )
 
 
+def bare_name(part: str) -> str:
+    """A name without its quotes, its rank's prefix and mothur's confidence."""
+    name = _CONFIDENCE.sub("", part.strip(" \"'"))
+    return prefixed[3].strip() if (prefixed := _PREFIX.fullmatch(name)) else name
+
+
 def parse(lineage: str) -> tuple[str, ...]:
     """The name at each of `RANKS`, or "" where there is none."""
     path, rank = [""] * len(RANKS), -1
     for part in parts(lineage):
-        name = _CONFIDENCE.sub("", part.strip(" \"'"))
+        name = bare_name(part)
         if rank < 0 and name.casefold() in ("root", "r__root", "cellular organisms"):
             continue
         rank += 1
-        if prefixed := _PREFIX.fullmatch(name):
-            letter, number, name = prefixed.groups()
-            rank = _LETTERS[letter.lower()] if letter else int(number)
-        if rank < len(RANKS) and not path[rank] and not _PLACEHOLDER.fullmatch(name.strip()):
-            path[rank] = name.strip()
+        if prefixed := _PREFIX.match(part.strip(" \"'")):
+            rank = _LETTERS[prefixed[1].lower()] if prefixed[1] else int(prefixed[2])
+        if rank < len(RANKS) and not path[rank] and not _PLACEHOLDER.fullmatch(name):
+            path[rank] = name
     return tuple(path)
 
 

@@ -1,7 +1,7 @@
 """Which axis of a table holds the taxa. The evidence is in the names, never in the shape."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from dcolbm.io.lineages import is_lineage
@@ -26,8 +26,11 @@ _SAMPLE_ID = re.compile(r"(PRJ\w+_)?([SED]R[RSX]\d{5,}|SAM[NED]\w*\d+)|sample[ _
 class Known:
     """Ids that the other files, or the store, give."""
 
-    taxa: Collection[str] = frozenset()
-    samples: Collection[str] = frozenset()
+    taxa: Set[str] = frozenset()
+    samples: Set[str] = frozenset()
+
+    def __or__(self, other: "Known") -> "Known":
+        return Known(self.taxa | other.taxa, self.samples | other.samples)
 
 
 def decide(

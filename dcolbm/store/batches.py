@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 
 from dcolbm.errors import InputError
 from dcolbm.io.table import CELL, Table
-from dcolbm.store.groups import Group, is_url, make_durable
+from dcolbm.store.annotations import frame_arrays
+from dcolbm.store.groups import Group
 from dcolbm.store.manifest import Batch, StoredShard
 
 SHARD_CELLS = 1 << 20
@@ -26,8 +27,7 @@ def write_batch(location: str, name: str, table: Table) -> Batch:
     if table.lineages:
         labels["lineages"] = np.array(table.lineages, object)
     if table.metadata is not None:
-        labels["metadata"] = table.metadata.to_numpy(object)
-        labels["metadata_columns"] = table.metadata.columns.to_numpy(object)
+        labels |= frame_arrays(table.metadata)
     group = Group.write(location, path, labels)
 
     shards: list[StoredShard] = []
@@ -44,8 +44,6 @@ def write_batch(location: str, name: str, table: Table) -> Batch:
         }
         written = Group.write(location, f"{path}/shards/{len(shards)}", arrays)
         shards.append(StoredShard(written, matrix.shape[0], matrix.nnz))
-    if not is_url(location):
-        make_durable(Path(location, path))
     return Batch(name, group, shards, counts, total, table.source)
 
 

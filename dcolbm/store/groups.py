@@ -70,7 +70,7 @@ class Group:
                 compressors=BloscCodec(cname="lz4", shuffle="shuffle"),
             )
             if array.size:
-                stored[...] = array
+                stored[...] = np.ascontiguousarray(array)  # Zarr scrambles text in Fortran order.
         return cls(path, {name: _checksum(array) for name, array in arrays.items()})
 
     def read(self, location: str, name: str) -> NDArray:

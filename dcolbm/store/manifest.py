@@ -49,6 +49,7 @@ class Manifest:
 
     number: int = 0
     batches: list[Batch] = field(default_factory=list)
+    annotations: list[Group] = field(default_factory=list)  # see `annotations.py`
 
 
 def latest(location: str) -> Manifest:
@@ -64,7 +65,10 @@ def latest(location: str) -> Manifest:
         record = json.loads(obstore.get(store, max(names)).bytes().to_bytes())
         if record["version"] > VERSION:
             raise InputError(f"{location} was written by a newer dcolbm: upgrade to open it")
-        return Manifest(record["number"], [_batch(entry) for entry in record["batches"]])
+        batches = [_batch(entry) for entry in record["batches"]]
+        return Manifest(
+            record["number"], batches, [Group(**each) for each in record["annotations"]]
+        )
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise InputError(f"{location}/{max(names)} is damaged: {error!r}") from error
 

@@ -9,6 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm.errors import InputError
+from dcolbm.io.lineages import ranks_table
+from dcolbm.io.matching import match_taxa
+from dcolbm.io.metadata import join_metadata
+from dcolbm.io.tree import Tree
+from dcolbm.store.annotations import Annotations, read_frame
 from dcolbm.store.groups import absolute
 from dcolbm.store.manifest import Batch, Manifest, latest
 from dcolbm.store.view import Shard, View
@@ -20,7 +25,14 @@ if TYPE_CHECKING:
 class Store:
     """A store as it stood when opened. Later commits don't change what this object shows."""
 
-    def __init__(self, location: str | Path, manifest: Manifest | None = None) -> None:
+    def __init__(
+        self,
+        location: str | Path,
+        manifest: Manifest | None = None,
+        added: Annotations | None = None,
+    ) -> None:
+        """`added` annotations are laid over the store's own, and not written to it."""
+        self._added = added or Annotations()
         self.location = absolute(location)
         self.manifest = manifest or latest(self.location)
         if not self.manifest.batches:
@@ -52,14 +64,62 @@ class Store:
         return pd.DataFrame({"sample_id": np.concatenate(ids), "batch": batch})
 
     @cached_property
+    def annotations(self) -> Annotations:
+        return Annotations.read(self.location, self.manifest.annotations) + self._added
+
+    def annotated(self, added: Annotations) -> "Store":
+        """This snapshot, with more annotations for as long as the object lives."""
+        return Store(self.location, self.manifest, self._added + added)
+
+    @cached_property
     def lineages(self) -> NDArray:
-        """Each taxon's lineage, from the first batch that gives one, or ""."""
+        """Each taxon's lineage, from a taxonomy or else the first batch that gives one, or ""."""
         lineages = np.full(len(self.taxa), "", object)
         for batch, taxa in zip(self.batches, self._index[1], strict=True):
             if "lineages" in batch.group.checksums:
                 given = batch.group.read(self.location, "lineages")
                 lineages[taxa] = np.where(lineages[taxa] == "", given, lineages[taxa])
+        for taxonomy in self.annotations.taxonomies:
+            rows = match_taxa(self.taxa, taxonomy.index.to_numpy(), "taxonomy")
+            lineages[rows >= 0] = taxonomy.to_numpy()[rows[rows >= 0]]
         return lineages
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """Each taxon's name at each rank, or "" where it is unassigned."""
+        return ranks_table(self.lineages)
+
+    @property
+    def tree(self) -> Tree | None:
+        return self.annotations.trees[-1] if self.annotations.trees else None
+
+    @cached_property
+    def tips(self) -> NDArray:
+        """Each taxon's node in the tree, or -1."""
+        if self.tree is None:
+            return np.full(len(self.taxa), -1)
+        tips = self.tree.tips
+        return np.append(tips, -1)[match_taxa(self.taxa, self.tree.names[tips], "tree")]
+
+    @cached_property
+    def metadata(self) -> pd.DataFrame:
+        """Text, with a row for each sample, and NaN where nothing describes it."""
+        inside = [
+            read_frame(self.location, batch.group).set_axis(rows)
+            for batch in self.batches
+            if "metadata" in batch.group.checksums
+            for rows in [self.samples.index[self.samples["batch"] == batch.name]]
+        ]
+        joined = (pd.concat(inside) if inside else pd.DataFrame()).reindex(self.samples.index)
+        for frame in self.annotations.metadata:
+            for name, column in join_metadata(frame, self.samples).items():
+                joined[name] = column.where(column.notna(), joined.get(name))
+        return joined
+
+    @property
+    def described(self) -> NDArray:
+        """Whether each sample has metadata."""
+        return self.metadata.notna().to_numpy().any(axis=1)
 
     @cached_property
     def view(self) -> View:

@@ -81,13 +81,7 @@ def _general(grid: Grid) -> Layout:
     keys = [key(name) for name in header]
     texts = {k for k in _edges(len(header)) if not any(map(is_number, grid.column(k)))}
     lineage = {k for k in texts if mostly_lineages(grid.column(k))}
-    heading = orientation.SAMPLE_HEADING.fullmatch(keys[1]) or orientation.TAXON_HEADING.fullmatch(
-        keys[1]
-    )
-    # R and pandas put untitled row numbers before the ids.
-    numbered = keys[0] in ("", "x", "unnamed0") and all(map(str.isdigit, grid.column(0)))
-    about_row = keys[1] in RANK_COLUMNS or keys[1] in LINEAGE_COLUMNS
-    id_column = int(numbered and not about_row and (1 in texts or bool(heading)))
+    id_column = _id_column(grid, keys)
 
     taxonomy, values = {}, []
     for k in range(id_column + 1, len(header)):
@@ -102,6 +96,25 @@ def _general(grid: Grid) -> Layout:
     name = "MetaPhlAn" if keys[0] == "cladename" else "table"
     found = orientation.TAXA_IN_ROWS if taxonomy else None
     return Layout(name, id_column, values, [header[k] for k in values], taxonomy, found)
+
+
+def _id_column(grid: Grid, keys: list[str]) -> int:
+    """The first column that is neither a blank margin nor the row numbers that R and pandas add."""
+    first = next(k for k in range(len(keys)) if grid.column(k) or k == len(keys) - 1)
+    ids, names = grid.column(first), grid.header[first + 1 :]
+    corner, first_id = (
+        re.sub(r"\d+", "0", text) for text in (grid.header[first], "".join(ids[:1]))
+    )
+    if corner == first_id and all(map(is_number, names)):
+        raise InputError(f"has no header: its first row, {grid.header[first]!r}, holds counts")
+    if not names or keys[first] not in ("", "x", "unnamed0") or not all(map(str.isdigit, ids)):
+        return first
+    following = keys[first + 1]
+    if following in RANK_COLUMNS or following in LINEAGE_COLUMNS:
+        return first
+    headings = (orientation.SAMPLE_HEADING, orientation.TAXON_HEADING)
+    titled = any(heading.fullmatch(following) for heading in headings)
+    return first + (titled or not any(map(is_number, grid.column(first + 1))))
 
 
 def _edges(width: int) -> set[int]:
@@ -123,10 +136,10 @@ def _read_rows(
                 f"line {pending[position // width][0]}, column {layout.names[position % width]!r}"
             )
 
+        limits.check(len(ids), limits.IDS, "rows")
         positions, values = numbers.parse("\t".join(text for _, text in pending), place)
         cells.add(len(ids) - len(pending) + positions // width, positions % width, values)
         pending.clear()
-        limits.check(len(ids), limits.IDS, "rows")
 
     for number, labels, text in _split_rows(grid, layout, lines):
         id_ = labels[layout.id_column]

@@ -1,0 +1,126 @@
+"""Sample metadata: read as text, and joined by id, never by position."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dcolbm.errors import InputError, examples
+from dcolbm.io.grid import key, read_grid
+from dcolbm.io.orientation import SAMPLE_HEADING
+from dcolbm.io.source import reading
+
+MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "missing", "not applicable", "not provided")
+
+# What other programs do to ids, and the spelling that is the same before and after.
+_DAMAGE: dict[str, Callable[[str], str]] = {
+    "a spreadsheet dropped leading or trailing zeros": lambda id_: (
+        repr(float(id_)) if re.fullmatch(r"\d+(\.\d+)?([eE]\+?\d+)?", id_) else id_
+    ),
+    "R put an X before ids that begin with a digit, or dots for their punctuation": lambda id_: (
+        re.sub(r"^X(?=\d)", "", re.sub(r"[^\w.]", ".", id_))
+    ),
+    "the letter case differs": str.casefold,
+}
+
+
+def read_metadata(path: str | Path) -> pd.DataFrame:
+    """Every column as text, the ids among them."""
+    with reading(path, ".tsv") as source:
+        return named_columns(read_grid(source).frame())
+
+
+def named_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without its blank columns, and with a name of its own for each of the rest."""
+    frame = frame.loc[:, [bool(name) or any(column) for name, column in frame.items()]]
+    names = pd.Index([name or f"column {k + 1}" for k, name in enumerate(frame.columns)])
+    if names.has_duplicates:
+        raise InputError(f"has more than one column named {examples(names[names.duplicated()])}")
+    return frame.set_axis(names, axis=1)
+
+
+def id_candidates(frame: pd.DataFrame) -> dict[str | None, pd.Series]:
+    """The columns that may hold the samples' ids, the likeliest first."""
+    by_key = {key(name): name for name in frame.columns}
+    named = [
+        name
+        for spelt, name in by_key.items()
+        if spelt in ("id", "name")
+        or (SAMPLE_HEADING.fullmatch(spelt) and not spelt.startswith(("group", "subject")))
+    ]
+    candidates: dict[str | None, pd.Series] = {
+        name: frame[name] for name in [*named, frame.columns[0]]
+    }
+    if {"project", "srr"} <= by_key.keys():  # The Human Microbiome Compendium's key.
+        candidates = {None: frame[by_key["project"]] + "_" + frame[by_key["srr"]], **candidates}
+    return candidates
+
+
+def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
+    """The row of `frame` for each of `samples` (`sample_id`, `batch`), or NaN where it has none."""
+    ours = samples["sample_id"]
+    candidates = id_candidates(frame)
+    if not any(ours.isin(ids).any() for ids in candidates.values()):
+        candidates |= {
+            name: column
+            for name, column in frame.items()
+            if column.is_unique and not column.str.isdigit().all()
+        }
+    id_column = max(candidates, key=lambda name: ours.isin(candidates[name]).sum())
+    kept = ~frame.duplicated() & (candidates[id_column] != "")
+    frame, theirs = frame[kept], candidates[id_column][kept]
+    _check_spelling(ours, theirs)
+
+    shared = set(theirs[theirs.duplicated()]) | set(ours[ours.duplicated()])
+    shared &= set(ours) & set(theirs)
+    our_batch, their_batch = pd.Series("", ours.index), pd.Series("", theirs.index)
+    if shared:
+        names = set(samples["batch"].str.casefold())
+        column = max(frame.columns, key=lambda name: frame[name].str.casefold().isin(names).sum())
+        our_batch = samples["batch"].str.casefold().where(ours.isin(shared), "")
+        their_batch = frame[column].str.casefold().where(theirs.isin(shared), "")
+        if not their_batch.isin(names).any():
+            raise InputError(
+                f"the ids {examples(sorted(shared))} are repeated, and no column of the metadata "
+                f"names the batch ({examples(samples['batch'].unique())}) to tell them apart"
+            )
+    rows = frame.set_axis(pd.MultiIndex.from_arrays([theirs, their_batch]))
+    wanted = pd.MultiIndex.from_arrays([ours, our_batch])
+    rows = rows[rows.index.isin(wanted)]
+    if rows.index.has_duplicates:
+        twice = rows.index[rows.index.duplicated()].get_level_values(0)
+        raise InputError(f"the metadata has differing rows for {examples(twice)}")
+    return rows.reindex(wanted).reset_index(drop=True).drop(columns=id_column or [])
+
+
+def _check_spelling(ours: pd.Series, theirs: pd.Series) -> None:
+    """Refuse ids that only a repair would match: it could pair the wrong samples."""
+    lone, unused = ours[~ours.isin(theirs)], theirs[~theirs.isin(ours)]
+    for cause, plain in _DAMAGE.items():
+        spelt = {plain(id_): id_ for id_ in unused} if len(lone) else {}
+        if pairs := [(id_, spelt[plain(id_)]) for id_ in lone if plain(id_) in spelt]:
+            raise InputError(
+                f"the table has {examples(a for a, _ in pairs)} where the metadata has "
+                f"{examples(b for _, b in pairs)}. Likely cause: {cause}. Mend the ids in one file"
+            )
+    if len(lone) == len(ours):
+        raise InputError(
+            f"no sample is in the metadata: the table has {examples(ours)}, and the metadata has "
+            f"{examples(theirs)}"
+        )
+
+
+def find_column(frame: pd.DataFrame, name: str) -> str:
+    """A column by its name, in any letter case."""
+    if not frame.shape[1]:
+        raise InputError(f"the column {name!r} needs metadata: give --metadata")
+    matches = [name] if name in frame else [each for each in frame if key(each) == key(name)]
+    if len(matches) != 1:
+        raise InputError(f"the metadata has no column {name!r}: it has {examples(frame, 20)}")
+    return matches[0]
+
+
+def is_missing(column: pd.Series) -> np.ndarray:
+    return column.fillna("").str.casefold().isin(MISSING).to_numpy()

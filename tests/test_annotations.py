@@ -57,6 +57,7 @@ def test_no_dot_in_the_compendium_shifts_a_rank(data):
         "otu_2\tk__B; p__Y\notu_1\tk__B; p__X\n",
         '"","Kingdom","Phylum","Class"\n"otu_2","B","Y",NA\n"otu_1","B","X",NA\n',
         "Taxa of run 7\n\nASV;KINGDOM;PHYLUM\notu_2;B;Y\notu_1;B;X\n",
+        "Phylum,Kingdom,Feature ID\nY,B,otu_2\nX,B,otu_1\n",
         "OTU\tSize\tTaxonomy\notu_2\t7\tB(100);Y(90);\notu_1\t3\tB(100);X(100);\n",
     ],
 )

@@ -52,6 +52,8 @@ VARIANTS = {
     "spaces": CLEAN.replace(",", " , "),
     "row numbers": ",OTU ID,Zürich,b,c\n0,t1,1.5,0,3\n1,t2,0,5,6.25\n",
     "totals": "id,Zürich,b,c,Total\nt1,1.5,0,3,4.5\nt2,0,5,6.25,11.25\nTOTAL,1.5,5,9.25,15.75\n",
+    "ids last": "Zürich,b,c,OTU ID\n1.5,0,3,t1\n0,5,6.25,t2\n",
+    "remarks": "OTU ID,Zürich,b,c,Remarks\nt1,1.5,0,3,checked\nt2,0,5,6.25,odd\n",
     "samples in rows": "SampleID,t1,t2\nZürich,1.5,0\nb,0,5\nc,3,6.25",
 }
 
@@ -179,7 +181,7 @@ def test_a_blank_first_lineage_is_an_unassigned_taxon(saved, heading):
         ("id,a,b\nx,1,2\ny,3,4,5\nz,1,1\n", "line 3 has 4 cells"),
         ('id,a\n"x,1\ny,2\n', "line 2 opens a quote"),
         ("id\ta\tb\nx\t1,234\t5\n", "'1,234'.*thousands"),
-        ("id;a;b\nx;1.234;5\n", "'1.234'.*thousands"),
+        ("id\ta\tb\nx\t1.234\t5\n", "'1.234'.*thousands"),
         ("taxon,sample,count\nx,a,1\nx,a,2\n", "more than one value"),
         (gzip.compress(CLEAN.encode())[:-12], "cut off"),
         (b"\x00\x01\x02\x03", "no format"),

@@ -98,6 +98,10 @@ def _read(path: str | Path, options: InputOptions, known: Known) -> Table:
         )
     if "level" in source:
         _log.info("Of the levels in %s, one is used: %s", source["file"], source["level"])
+    if "text_left_out" in source:
+        _log.warning(
+            "Left out the columns of text in %s: %s", source["file"], source["text_left_out"]
+        )
     for name in source.get("totals_left_out", ()):
         _log.info("Left out %r, which only adds up the rest of %s", name, source["file"])
     return table

@@ -12,6 +12,7 @@ LINEAGE_COLUMNS = ("taxonomy", "consensuslineage", "lineage", "taxon", "blasttax
 
 _LETTERS = {"d": 0, "sk": 0} | {rank[0]: k for k, rank in enumerate(RANKS)} | {"t": len(RANKS)}
 _PREFIX = re.compile(r"(?:(sk|[dkpcofgst])(?:__|:)|D_(\d+)__)(.*)", re.IGNORECASE)
+_PADDING = " \t\n\xa0\"'"
 _CONFIDENCE = re.compile(r"\([\d.]+\)$")
 _PLACEHOLDER = re.compile(
     r"|_+|-|n/?a|nan|none|null|other|incertae[ _]sedis|multi-affiliation|unassigned|unidentified"
@@ -73,7 +74,7 @@ def parts(lineage: str) -> list[str]:
 
 def bare_name(part: str) -> str:
     """A name without its quotes, its rank's prefix and mothur's confidence."""
-    name = _CONFIDENCE.sub("", part.strip(" \"'"))
+    name = _CONFIDENCE.sub("", part.strip(_PADDING))
     return prefixed[3].strip() if (prefixed := _PREFIX.fullmatch(name)) else name
 
 
@@ -85,7 +86,7 @@ def parse(lineage: str) -> tuple[str, ...]:
         if rank < 0 and name.casefold() in ("root", "r__root", "cellular organisms"):
             continue
         rank += 1
-        if prefixed := _PREFIX.match(part.strip(" \"'")):
+        if prefixed := _PREFIX.match(part.strip(_PADDING)):
             rank = _LETTERS[prefixed[1].lower()] if prefixed[1] else int(prefixed[2])
         if rank < len(RANKS) and not path[rank] and not _PLACEHOLDER.fullmatch(name):
             path[rank] = name

@@ -12,7 +12,7 @@ from dcolbm.io.grid import key, read_grid
 from dcolbm.io.orientation import SAMPLE_HEADING
 from dcolbm.io.source import reading
 
-MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "missing", "not applicable", "not provided")
+_NO_VALUE = ("", "na", "nan", "n/a", "#n/a", "null", "missing", "not applicable", "not provided")
 
 # What other programs do to ids, and the spelling that is the same before and after.
 _DAMAGE: dict[str, Callable[[str], str]] = {
@@ -123,4 +123,4 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
 
 
 def is_missing(column: pd.Series) -> np.ndarray:
-    return column.fillna("").str.casefold().isin(MISSING).to_numpy()
+    return column.fillna("").str.casefold().isin(_NO_VALUE).to_numpy()

@@ -11,15 +11,13 @@ from dcolbm.errors import InputError
 
 _DECIMAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SPACED_THOUSANDS = r"(\d)[ '\x{a0}\x{202f}\x{2019}](\d{3})"
-_MISSING = pa.array(["", "na", "nan", "n/a", "#n/a", "null", "none"], pa.large_string())
+MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
 
 
 class Numbers:
     """Parses a file's cells, and remembers its marks: `1,234` alone could be either number."""
 
-    def __init__(self, separator: str) -> None:
-        # Where commas separate cells, or nothing hints at a decimal comma, a point is a point.
-        self._doubtful = ",." if separator == ";" else ","
+    def __init__(self) -> None:
         self._first: dict[str, str] = {}
         self._decimal: set[str] = set()
 
@@ -56,10 +54,10 @@ class Numbers:
                 "Save it without thousands separators"
             )
         for mark, example in self._first.items():
-            if mark in self._doubtful and mark not in self._decimal:
+            if mark not in self._decimal:
                 raise InputError(
                     f"{example} could be a decimal or have a thousands separator. Save the table "
-                    "without thousands separators, or tab-separated with decimal points"
+                    "without thousands separators, or with four decimals"
                 )
 
     def _note(self, mark: str, text: pa.Array, place: Callable[[int], str]) -> None:
@@ -78,7 +76,7 @@ def _lenient(text: pa.Array, place: Callable[[int], str]) -> NDArray:
     plain = pc.replace_substring(text, ",", ".")
     for _ in range(2):  # Matches don't overlap, so one pass skips every other group.
         plain = pc.replace_substring_regex(plain, _SPACED_THOUSANDS, r"\1\2")
-    missing = pc.is_in(pc.utf8_lower(text), _MISSING)
+    missing = pc.is_in(pc.utf8_lower(text), pa.array(MISSING, pa.large_string()))
     bad = pc.index(pc.or_(missing, pc.match_substring_regex(plain, _DECIMAL)), False).as_py()
     if bad >= 0:
         cell = text[bad].as_py()

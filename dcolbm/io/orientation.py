@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
-from dcolbm.io.lineages import is_lineage
+from dcolbm.io.lineages import LINEAGE_COLUMNS, RANK_COLUMNS, is_lineage
 
 TAXA_IN_ROWS, SAMPLES_IN_ROWS = "taxa-by-samples", "samples-by-taxa"
 NO_EVIDENCE = "none: by convention, rows are taxa. If they are samples, give --orientation"
@@ -31,6 +31,12 @@ class Known:
 
     def __or__(self, other: "Known") -> "Known":
         return Known(self.taxa | other.taxa, self.samples | other.samples)
+
+
+def names_ids(key: str) -> bool:
+    """Whether a heading is that of ids, and not of a lineage or a part of one."""
+    heading = TAXON_HEADING.fullmatch(key) or SAMPLE_HEADING.fullmatch(key)
+    return bool(heading) and key not in (*RANK_COLUMNS, *LINEAGE_COLUMNS, "taxid", "group")
 
 
 def decide(

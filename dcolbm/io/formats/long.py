@@ -48,7 +48,7 @@ def recognises(grid: Grid) -> bool:
 def read(grid: Grid) -> Table:
     columns = columns_of(grid.header)
     assert columns is not None
-    numbers = Numbers(grid.separator)
+    numbers = Numbers()
 
     def chunks() -> Iterator[tuple[pd.DataFrame, NDArray]]:
         while lines := list(islice(grid.lines, _CHUNK_ROWS)):

@@ -15,10 +15,11 @@ from dcolbm.errors import InputError
 from dcolbm.io import limits, orientation
 from dcolbm.io.grid import Grid, is_comment, is_number, key
 from dcolbm.io.lineages import LINEAGE_COLUMNS, RANK_COLUMNS, from_rank_columns, mostly_lineages
-from dcolbm.io.numbers import Numbers
+from dcolbm.io.numbers import MISSING, Numbers
 from dcolbm.io.table import Cells, Table
 
 _CHUNK_CHARACTERS = 1 << 20
+_UNTITLED = ("", "x", "unnamed0")  # as R and pandas read a blank heading back
 _ABOUT_TAXA = re.compile(
     r"ncbitaxid|cladetaxid|tax(onomy)?id|taxonomylvl|confidence|(rep)?seq(uence)?"
 )
@@ -34,11 +35,14 @@ class Layout:
     names: list[str]  # of the columns of values
     taxonomy: dict[int, str] = field(default_factory=dict)  # the keys of the lineage's columns
     orientation: str | None = None  # where the layout itself shows it
+    remarks: list[str] = field(default_factory=list)  # columns of other text, which are left out
 
 
 def read(grid: Grid, known: orientation.Known, given: str | None) -> Table:
     layout = _mothur(grid) or _bracken(grid) or _general(grid)
     source = {"format": f"{layout.name} ({grid.container})"}
+    if layout.remarks:
+        source["text_left_out"] = ", ".join(layout.remarks)
     lines = grid.lines
     if layout.name == "mothur shared":  # Other labels are the same reads, clustered otherwise.
         label = grid.head[0][0]
@@ -83,38 +87,53 @@ def _general(grid: Grid) -> Layout:
     lineage = {k for k in texts if mostly_lineages(grid.column(k))}
     id_column = _id_column(grid, keys)
 
-    taxonomy, values = {}, []
-    for k in range(id_column + 1, len(header)):
+    taxonomy, values, remarks = {}, [], []
+    for k in range(len(header)):
+        if k == id_column or (k < id_column and keys[k] in _UNTITLED):
+            continue
         if k in texts and (keys[k] in LINEAGE_COLUMNS or keys[k] in RANK_COLUMNS):
             taxonomy[k] = keys[k]
         elif k in lineage:
             taxonomy[k] = LINEAGE_COLUMNS[0]
+        elif k in texts and _is_prose(grid.column(k)):
+            remarks.append(header[k])
         elif not (_ABOUT_TAXA.fullmatch(keys[k]) or (not header[k] and not grid.column(k))):
             values.append(k)
     if not values:
         raise InputError("has no data: no column holds counts")
     name = "MetaPhlAn" if keys[0] == "cladename" else "table"
     found = orientation.TAXA_IN_ROWS if taxonomy else None
-    return Layout(name, id_column, values, [header[k] for k in values], taxonomy, found)
+    return Layout(name, id_column, values, [header[k] for k in values], taxonomy, found, remarks)
 
 
 def _id_column(grid: Grid, keys: list[str]) -> int:
-    """The first column that is neither a blank margin nor the row numbers that R and pandas add."""
+    """A column whose heading names ids, else the first that is no margin and no row numbers."""
     first = next(k for k in range(len(keys)) if grid.column(k) or k == len(keys) - 1)
+    for k in sorted(_edges(len(keys))) if keys[first] not in _UNTITLED else ():
+        if orientation.names_ids(keys[k]):
+            about_row = keys[first] in LINEAGE_COLUMNS or keys[first] in RANK_COLUMNS
+            if about_row or (is_number(grid.column(first)[0]) and _is_prose(grid.column(k))):
+                return k
+            break
     ids, names = grid.column(first), grid.header[first + 1 :]
     corner, first_id = (
         re.sub(r"\d+", "0", text) for text in (grid.header[first], "".join(ids[:1]))
     )
     if corner == first_id and all(map(is_number, names)):
         raise InputError(f"has no header: its first row, {grid.header[first]!r}, holds counts")
-    if not names or keys[first] not in ("", "x", "unnamed0") or not all(map(str.isdigit, ids)):
+    if not names or keys[first] not in _UNTITLED or not all(map(str.isdigit, ids)):
         return first
     following = keys[first + 1]
     if following in RANK_COLUMNS or following in LINEAGE_COLUMNS:
         return first
-    headings = (orientation.SAMPLE_HEADING, orientation.TAXON_HEADING)
-    titled = any(heading.fullmatch(following) for heading in headings)
+    titled = orientation.names_ids(following)
     return first + (titled or not any(map(is_number, grid.column(first + 1))))
+
+
+def _is_prose(cells: list[str]) -> bool:
+    """Whether cells are words throughout, and not counts that were mistyped."""
+    words = [cell for cell in cells if cell.casefold() not in MISSING]
+    return len(words) > 1 and all(cell[0].isalpha() for cell in words)
 
 
 def _edges(width: int) -> set[int]:
@@ -127,7 +146,7 @@ def _read_rows(
 ) -> tuple[list[str], list[list[str]], Cells]:
     ids: dict[str, int] = {}
     notes: list[list[str]] = []
-    cells, numbers, width = Cells(), Numbers(grid.separator), len(layout.values)
+    cells, numbers, width = Cells(), Numbers(), len(layout.values)
     pending: list[tuple[int, str]] = []
 
     def flush() -> None:

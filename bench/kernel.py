@@ -10,9 +10,9 @@ from bench.tables import simulated
 from dcolbm.engine import resources
 from dcolbm.engine.em import from_memberships, sample_weights
 from dcolbm.engine.executor import Executor
-from dcolbm.engine.problem import prepare
 from dcolbm.engine.sweep import place, sweep, tally
 from dcolbm.model.laws import Bernoulli
+from dcolbm.search.calibrate import calibrated
 
 
 def main():
@@ -20,7 +20,7 @@ def main():
         store = dcolbm.open_store(simulated(folder, "compendium", preset="compendium")[0])
         table, rng = in_memory(store), np.random.default_rng(0)
         table.data = np.sign(table.data)
-        problem = prepare(store.view, Bernoulli(), np.ones(table.shape[1]), Executor())
+        problem = calibrated(store.view, Bernoulli(), Executor())
         eta = rng.dirichlet(np.ones(32), table.shape[0])
         soft = rng.dirichlet(np.ones(32), table.shape[1])
         settled = np.eye(32)[rng.integers(32, size=table.shape[1])]

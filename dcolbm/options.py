@@ -87,7 +87,12 @@ class IngestOptions(InputOptions):
 
 
 @dataclass(frozen=True)
-class FilterOptions(Options):
+class SeedOptions(Options):
+    seed: int = option(0, int, "The result depends on this, the input and the options alone.")
+
+
+@dataclass(frozen=True)
+class FilterOptions(SeedOptions):
     keep_samples: tuple[str, ...] = option(
         (), list, "Fit only the samples with one of these values.", metavar="COLUMN=A,B"
     )
@@ -106,6 +111,9 @@ class FilterOptions(Options):
     min_prevalence: float = option(
         0, float, "Leave out the taxa seen in fewer samples. Below 1, it is a share of them."
     )
+    hold_out: float = option(
+        0, float, "Hide this share of the cells, and score the fit on them.", most=0.5
+    )
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,9 @@ class ComputeOptions(Options):
     memory_limit: str | None = option(None, str, "For each worker, such as 2GB.", metavar="SIZE")
     scheduler: Any = option(None, str, "Run on this Dask scheduler.", metavar="ADDRESS")
     scratch: str | Path | None = option(
-        None, Path, "Where a table file becomes a temporary store. Workers must see it."
+        None,
+        Path,
+        "For temporary stores and checkpoints, which workers must see. By default, beside the result.",
     )
 
 
@@ -137,19 +147,54 @@ class ModelOptions(Options):
         64, int, "Search up to this many blocks on each axis.", least=1, most=MOST_BLOCKS
     )
     criterion: str = option("bicl", ("bicl", "icl"), "What chooses the numbers of blocks.")
-    restarts: int | None = option(
-        None, int, "Independent searches. By default 2 to 12, by size.", least=1, most=1000
-    )
-    seed: int = option(0, int, "The result depends on this and the input alone.")
 
 
 @dataclass(frozen=True)
-class FitOptions(ComputeOptions, ModelOptions, FilterOptions, InputOptions):
+class SearchOptions(SeedOptions):
+    init: str = option(
+        "auto", ("auto", "tree", "spectral"), "The start. With a tree or lineages, auto tries both."
+    )
+    method: str = option(
+        "auto", ("auto", "exact", "stochastic"), "The updates. auto goes by the table's size."
+    )
+    restarts: int | None = option(
+        None, int, "Independent searches. By default 2 to 12, by size.", least=1, most=1000
+    )
+
+
+@dataclass(frozen=True)
+class PriorOptions(Options):
+    phylo_prior: bool | None = option(
+        None,
+        bool,
+        "Let relatives inform a taxon's block. On if there is a tree or lineages.",
+    )
+    sample_covariates: tuple[str, ...] = option(
+        (), list, "Metadata columns that inform a sample's block.", metavar="COLUMNS"
+    )
+    taxon_covariates: tuple[str, ...] = option(
+        (),
+        list,
+        "Ranks, columns of --taxon-metadata, or `tree` for its coordinates.",
+        metavar="COLUMNS",
+    )
+    taxon_metadata: str | Path | None = option(None, Path, "A table that describes the taxa.")
+    taxon_distances: str | Path | None = option(
+        None, Path, "Distances between the taxa, whose coordinates become covariates."
+    )
+    sample_distances: str | Path | None = option(None, Path, "The same for the samples.")
+    coordinates: int = option(3, int, "How many axes of a tree or distances.", least=1, most=50)
+
+
+@dataclass(frozen=True)
+class FitOptions(
+    ComputeOptions, PriorOptions, SearchOptions, ModelOptions, FilterOptions, InputOptions
+):
     pass
 
 
 @dataclass(frozen=True)
-class SimulateOptions(Options):
+class SimulateOptions(SeedOptions):
     preset: str = option("small", ("small", "compendium"), "The defaults of the next five options.")
     taxa: int | None = option(None, int, "How many taxa.", least=2, most=20_000_000)
     samples: int | None = option(None, int, "How many samples.", least=2, most=20_000_000)
@@ -163,4 +208,3 @@ class SimulateOptions(Options):
     studies: int = option(1, int, "How many studies the samples come from.", least=1)
     study_effect: float = option(0.0, float, "The SD of a study's log effect on a taxon.", most=10)
     fidelity: float = option(0.9, float, "The share of taxa in their family's block.", most=1)
-    seed: int = option(0, int, "The table depends on this and the options alone.")

@@ -80,5 +80,6 @@ def table_file(tmp_path, counts):
 def small_shards(monkeypatch):
     """Cuts even a small table into many shards and pieces, with a pilot that is a subsample."""
     monkeypatch.setattr("dcolbm.store.batches.SHARD_CELLS", 4000)
-    monkeypatch.setattr("dcolbm.engine.problem.SHARD_CELLS", 4000)
+    monkeypatch.setattr("dcolbm.engine.prepare.SHARD_CELLS", 4000)
+    monkeypatch.setattr("dcolbm.simulation.community.SHARD_CELLS", 4000)
     monkeypatch.setattr("dcolbm.engine.problem._PILOT_SAMPLES", (150, 150))

@@ -53,7 +53,7 @@ def test_a_step_agrees_with_the_dense_oracle(law, tmp_path, small_shards):
     counts, problem, tau, eta = random_case(1, law, tmp_path)
     assert len(problem.pieces) > 1
     law = problem.law
-    x = oracle.transformed(counts, law, problem.weights)
+    x = oracle.transformed(counts, law, problem.layout.weights)
     exposure = oracle.exposures(x, law)
 
     fit = from_memberships(problem, tau, tally(problem, eta))
@@ -72,8 +72,7 @@ def test_a_step_agrees_with_the_dense_oracle(law, tmp_path, small_shards):
 def test_the_bound_never_falls(tmp_path, seed, law, blocks):
     _, problem, tau, eta = random_case(seed, law, tmp_path, blocks)
     start = from_memberships(problem, tau, tally(problem, eta))
-    history = [start.elbo, *em(problem, start, -np.inf, 25).history]
-    assert len(history) == 26
+    history = [start.elbo, *em(problem, start, start.elbo, 0, 25).history]
     assert np.diff(history).min() > 1e-6 * start.elbo  # memberships are float32
 
 
@@ -90,6 +89,6 @@ def test_blockmodels_criteria_are_reproduced(data, tmp_path, law):
 @given(st.integers(1, 500), st.floats(0.002, 1))
 def test_hellinger_is_near_the_expected_root_after_thinning(count, kept):
     table = sparse.csr_array([[count, 1000.0 - count]])
-    value = Hellinger(reference_depth=1000 * kept).values(table, counts=True)[0]
+    value = Hellinger(reference_depth=1000 * kept).values(table, *[np.array([1000.0])] * 2)[0]
     thinned = np.arange(count + 1)
     assert value == pytest.approx(binom.pmf(thinned, count, kept) @ np.sqrt(thinned), rel=0.1)

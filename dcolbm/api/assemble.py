@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
@@ -11,36 +11,52 @@ import numpy as np
 import pandas as pd
 
 from dcolbm import __version__
+from dcolbm.api.ancestry import Ancestry
 from dcolbm.api.selection import Selection
+from dcolbm.engine.em import Fit
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
-from dcolbm.options import FitOptions
-from dcolbm.results.axis import Axis
-from dcolbm.results.model import Model
+from dcolbm.model.priors.covariates import CovariatePrior
+from dcolbm.options import ModelOptions
+from dcolbm.results.axis import Axis, largest_first
+from dcolbm.results.model import Effects, Model
 from dcolbm.search.climb import Goal
-from dcolbm.search.search import Search
+from dcolbm.search.finish import Solution
+from dcolbm.search.search import Plan, Search
 from dcolbm.store.store import Store
 
 _log = logging.getLogger(__name__)
 _LIBRARIES = ("numpy", "scipy", "numba", "zarr", "dask")
 
 
+@dataclass(frozen=True)
+class Job:
+    """What is to be searched, and where it came from."""
+
+    store: Store
+    selection: Selection
+    related: Ancestry | None
+    problem: Problem
+    goal: Goal
+
+
 def assemble(
-    store: Store,
-    selection: Selection,
-    problem: Problem,
-    goal: Goal,
-    found: Search,
-    options: FitOptions,
-    clock: dict[str, float],
+    job: Job, found: Search, plan: Plan, options: ModelOptions, clock: dict[str, float]
 ) -> Model:
-    solution, fit = found.solution, found.solution.fit
+    store, selection, goal, solution = job.store, job.selection, job.goal, found.solution
+    problem, fit = solution.problem, solution.fit
     inputs = (
         (store.taxa.to_frame(index=False), selection.taxon_facts, selection.taxon_nodes),
         (store.samples, selection.sample_facts, selection.sample_nodes),
     )
     taxa, samples = (
-        Axis(*inputs[k], solution.memberships[k], solution.labels[k], np.arange(fit.blocks[k]))
-        for k in (TAXA, SAMPLES)
+        Axis(
+            *inputs[k],
+            solution.memberships[k],
+            solution.labels[k],
+            np.arange(fit.blocks[k]),
+            shares,
+        )
+        for k, shares in enumerate(_shares(problem, fit))
     )
     at_limit = [
         name
@@ -65,7 +81,15 @@ def assemble(
         "n_taxa_fitted": problem.shape[TAXA],
         "n_samples_fitted": problem.shape[SAMPLES],
         **selection.summary,
-        "seed": options.seed,
+        "taxon_block_toll": goal.toll,
+        "ancestry": job.related and job.related.source,
+        "init": found.start,
+        "method": "stochastic" if plan.stochastic else "exact",
+        "phylo_strength": getattr(problem.priors[TAXA], "strength", 0.0)
+        if plan.tree_prior
+        else None,
+        "restart_agreement": found.agreement,
+        "seed": plan.seed,
         "warnings": _warnings(found, at_limit, options),
         "options": {name: _plain(value) for name, value in options.changed().items()},
         "inputs": [{"batch": batch.name, **batch.source} for batch in store.batches],
@@ -76,14 +100,51 @@ def assemble(
     }
     for warning in summary["warnings"]:
         _log.warning(warning)
-    margins, path = problem.margins.toarray()[:, 0], pd.DataFrame(found.path)
+    layout = problem.layout
+    effects = Effects(
+        layout.weights,
+        problem.margins[:, : layout.n_studies],
+        problem.sample_margins,
+        layout.studies,
+    )
+    rows = {"path": found.path, "levels": found.levels, "coefficients": _coefficients(solution)}
+    tables = {name: pd.DataFrame(each) for name, each in rows.items() if each}
+    tree = (job.related.tree, job.related.leaves) if job.related else None
     model = Model(
-        problem.law, taxa, samples, fit.sums, fit.exposure, margins, problem.weights, summary, path
+        problem.law, taxa, samples, fit.sums, fit.exposure, effects, summary, tables, tree
     )
     return model.regrouped(taxa.numbers, samples.numbers)
 
 
-def _warnings(found: Search, at_limit: list[str], options: FitOptions) -> list[str]:
+def _shares(problem: Problem, fit: Fit) -> list[np.ndarray]:
+    """Mean memberships. A prior's first term is 1 for every node."""
+    return [
+        tally.prior[0] / n for tally, n in zip((fit.taxa, fit.samples), problem.shape, strict=True)
+    ]
+
+
+def _coefficients(solution: Solution) -> list[dict[str, Any]]:
+    """The log-odds of each block against block 1, for a unit of each covariate."""
+    rows = []
+    for k, axis in enumerate(("taxa", "samples")):
+        if isinstance(prior := solution.problem.priors[k], CovariatePrior):
+            order = np.argsort(largest_first(solution.labels[k]))
+            values = (prior.basis @ solution.fit.proportions[k].coefficients)[:, order]
+            rows += [
+                {
+                    "axis": axis,
+                    "term": name,
+                    "block": block,
+                    "reference_block": 1,
+                    "coefficient": value,
+                }
+                for name, row in zip(prior.names, values - values[:, :1], strict=True)
+                for block, value in enumerate(row, 1)
+            ]
+    return rows
+
+
+def _warnings(found: Search, at_limit: list[str], options: ModelOptions) -> list[str]:
     fit = found.solution.fit
     warnings = [
         f"The search stopped at the limit of {options.max_blocks} {name} blocks, and the table may "

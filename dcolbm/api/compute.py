@@ -8,6 +8,7 @@ from dcolbm.engine import resources
 from dcolbm.engine.executor import Executor, Threads
 from dcolbm.errors import InputError
 from dcolbm.options import ComputeOptions
+from dcolbm.store.store import Store
 
 # Below this many non-zeros a step is mostly Python, where threads only get in each other's way.
 _THREADS_FROM = 100_000
@@ -29,7 +30,7 @@ def memory_limit(options: ComputeOptions) -> int | None:
 
 
 @contextmanager
-def computing(options: ComputeOptions, n_cells: float) -> Iterator[Executor]:
+def computing(options: ComputeOptions, store: Store) -> Iterator[Executor]:
     """The executor that was asked for, or else the fastest for a table of this size."""
     if options.scheduler is not None and options.workers is not None:
         raise InputError("give --workers or --scheduler, not both")
@@ -41,7 +42,7 @@ def computing(options: ComputeOptions, n_cells: float) -> Iterator[Executor]:
 
                 with connect(options.scheduler, options.workers or 0, memory) as executor:
                     yield executor
-            elif options.workers == 0 or n_cells < _THREADS_FROM:
+            elif options.workers == 0 or store.view.n_cells < _THREADS_FROM:
                 yield Executor()
             else:
                 from dask.system import CPU_COUNT  # It heeds a job's share of the machine.
@@ -53,4 +54,4 @@ def computing(options: ComputeOptions, n_cells: float) -> Iterator[Executor]:
                 finally:
                     pool.shutdown(wait=False, cancel_futures=True)
     finally:
-        resources.shards.clear()
+        resources.release()

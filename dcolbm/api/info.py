@@ -6,6 +6,7 @@ import numpy as np
 
 from dcolbm.api.filters import coverage
 from dcolbm.api.inputs import Data, as_store
+from dcolbm.api.workspace import workspace
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.survey import survey
 from dcolbm.options import InputOptions
@@ -13,7 +14,7 @@ from dcolbm.options import InputOptions
 
 def info(data: Data, **options: Any) -> dict[str, Any]:
     """Sizes, depths and formats. Empty taxa and samples count."""
-    with as_store(data, InputOptions.of(options)) as store:
+    with workspace(None, None) as folder, as_store(data, InputOptions.of(options), folder) as store:
         totals = survey(store.view, Executor())
         n_taxa, n_samples = len(totals.prevalence), len(totals.depths)
         n_nonzero, total = int(totals.prevalence.sum()), float(totals.sample_totals.sum())
@@ -29,6 +30,7 @@ def info(data: Data, **options: Any) -> dict[str, Any]:
             "n_samples": n_samples,
             "n_nonzero": n_nonzero,
             "total_count": int(total) if counts else total,
+            "n_missing": sum(shard.stored.n_missing for shard in store.view.shards),
             "values": "counts" if counts else "not whole numbers",
             "sparsity": 1 - n_nonzero / (n_taxa * n_samples),
             "empty_taxa": int((totals.prevalence == 0).sum()),

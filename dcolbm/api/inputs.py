@@ -1,7 +1,6 @@
 """From what the user names to a store."""
 
 import logging
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,18 +69,16 @@ def read_annotations(options: InputOptions) -> Annotations:
 
 
 @contextmanager
-def as_store(
-    data: Data, options: InputOptions, scratch: str | Path | None = None
-) -> Iterator[Store]:
-    """The store that `data` names, or a temporary one that holds the table file."""
+def as_store(data: Data, options: InputOptions, folder: Path) -> Iterator[Store]:
+    """The store that `data` names, or a temporary one in `folder` that holds the table file."""
     added = read_annotations(options)
     if isinstance(data, Store) or is_url(data) or Path(data, "manifests").is_dir():
         if options.orientation:
             raise InputError("--orientation is for table files: a store's was settled on ingest")
         yield (data if isinstance(data, Store) else Store(data)).annotated(added)
         return
-    with tempfile.TemporaryDirectory(prefix=".dcolbm-", dir=scratch) as folder:
-        yield add_tables(folder, _batches(folder, [data], options, added)).annotated(added)
+    location = folder / "store"
+    yield add_tables(location, _batches(location, [data], options, added)).annotated(added)
 
 
 def _read(path: str | Path, options: InputOptions, known: Known) -> Table:
@@ -98,6 +95,9 @@ def _read(path: str | Path, options: InputOptions, known: Known) -> Table:
         )
     if "level" in source:
         _log.info("Of the levels in %s, one is used: %s", source["file"], source["level"])
+    if source.get("n_missing"):
+        message = "%s cells of %s are empty or NA. They count as unknown, not as zeros"
+        _log.warning(message, f"{source['n_missing']:,}", source["file"])
     if "text_left_out" in source:
         _log.warning(
             "Left out the columns of text in %s: %s", source["file"], source["text_left_out"]

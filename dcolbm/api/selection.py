@@ -1,7 +1,8 @@
 """The part of a store that is fitted, and why the rest is not."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm.api import filters
+from dcolbm.api.holdout import Hidden, hide
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.survey import Survey, survey
 from dcolbm.errors import InputError
@@ -29,9 +31,16 @@ class Selection:
     taxon_facts: pd.DataFrame
     sample_facts: pd.DataFrame
     summary: dict[str, Any]  # what each filter removed, and what the other files cover
+    hidden: Hidden | None  # the held-out cells, by the view's taxa and samples, or -1
+
+    def leading_taxa(self) -> NDArray:
+        """For each of the view's taxa, the store's. Of a collapsed one, its most abundant."""
+        order = np.lexsort((-self.taxon_facts["total"], self.taxon_nodes))
+        nodes, firsts = np.unique(self.taxon_nodes[order], return_index=True)
+        return order[firsts[nodes >= 0]]
 
 
-def select(store: Store, options: FilterOptions, executor: Executor) -> Selection:
+def select(store: Store, options: FilterOptions, executor: Executor, folder: Path) -> Selection:
     """Apply the filters, each to what the ones before it left."""
     sieve = _Sieve(store, executor)
     whole, taxon_facts = sieve.totals, {"lineage": store.lineages, **store.ranks}
@@ -58,6 +67,9 @@ def select(store: Store, options: FilterOptions, executor: Executor) -> Selectio
         rare = sieve.totals.prevalence < (least * sieve.view.n_samples if least < 1 else least)
         sieve.drop(f"--min-prevalence {least:g}", taxa=rare)
     sieve.drop_empty("no reads after the filters")
+    hidden = (
+        sieve.hide(options.hold_out, options.seed, folder / "held-in") if options.hold_out else None
+    )
 
     taxon_facts |= {"total": whole.taxon_totals, "prevalence": whole.prevalence}
     matches = filters.coverage(store, whole)
@@ -73,7 +85,12 @@ def select(store: Store, options: FilterOptions, executor: Executor) -> Selectio
         sieve.sample_nodes,
         pd.DataFrame(taxon_facts | {"reason": sieve.taxon_reasons}),
         pd.DataFrame({"depth": whole.sample_totals, "reason": sieve.sample_reasons}),
-        {"filters": sieve.steps, "matches": matches},
+        {
+            "filters": sieve.steps,
+            "matches": matches,
+            "n_missing": sum(s.stored.n_missing for s in store.view.shards),
+        },
+        hidden,
     )
 
 
@@ -122,6 +139,17 @@ class _Sieve:
         self._record(reason, self.view.n_taxa - int(groups.max()) - 1, 0, 0.0)
         self.view = self.view.grouped(groups)
         self.totals = survey(self.view, self._executor)
+
+    def hide(self, share: float, seed: int, folder: Path) -> Hidden:
+        n_nonzero = int(self.totals.prevalence.sum())
+        self.view, hidden = hide(self.view, n_nonzero, share, seed, folder)
+        self.totals = survey(self.view, self._executor)
+        taxa, samples = (
+            np.where(each > 0, np.cumsum(each > 0) - 1, -1)
+            for each in (self.totals.prevalence, self.totals.depths)
+        )
+        self.drop_empty("no reads outside the held-out cells")
+        return replace(hidden, taxa=taxa[hidden.taxa], samples=samples[hidden.samples])
 
     def _record(self, reason: str, taxa: int, samples: int, reads: float) -> None:
         step = {"taxa_removed": taxa, "samples_removed": samples, "reads_removed": reads}

@@ -2,13 +2,14 @@
 
 import logging
 import pickle
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import dask
 import distributed
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster
 
 from dcolbm.engine import resources
 from dcolbm.engine.executor import Executor
@@ -16,6 +17,17 @@ from dcolbm.errors import InputError
 
 T = TypeVar("T")
 
+_AHEAD, _FAN_IN = 8, 4
+_SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "1TB",
+    "distributed.worker.profile.enabled": False,
+    # Dask has malloc return every freed array at once, and the page faults halve the speed.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 1 << 25,
+    # A paused worker would never resume, as the cache is no data that Dask could spill.
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.spill": False,
+}
 _WAIT_FOR_WORKERS = 3600  # seconds: a batch queue may take long to start the first one
 
 
@@ -32,59 +44,89 @@ class DaskExecutor(Executor):
         self._threads = [worker for worker in sorted(threads) for _ in range(threads[worker])]
         return len(self._threads)
 
+    def keep(self, value: Any) -> Future:
+        # As a task's result, and unlike scattered data, it is made again if its worker dies.
+        return self.client.submit(_unseal, _Sealed(value), pure=False)
+
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        # With a task a thread, task k goes to thread k each time, where its shards are cached.
-        pinned = len(tasks) <= (len(self._threads) or self.slots())
-        futures = [
-            self.client.submit(
-                _run,
-                _Sealed(function, task),
-                pure=False,
-                workers=[self._threads[k]] if pinned else None,
-                allow_other_workers=pinned,
-            )
-            for k, task in enumerate(tasks)
-        ]
-        try:
-            while futures:
-                yield futures.pop(0).result()
-        except KilledWorker as error:
-            raise InputError(
-                "workers died again and again on one task, most likely out of memory: "
-                "raise --memory-limit"
-            ) from error
+        # Few are sent ahead of the results taken, so that memory does not grow with their number.
+        ahead, futures = _AHEAD * self.slots(), deque[Future]()
+        for k, task in enumerate(tasks):
+            futures.append(self._submit(function, task, k))
+            if len(futures) >= ahead:
+                yield _gathered(self.client, [futures.popleft()])[0]
+        while futures:
+            yield _gathered(self.client, [futures.popleft()])[0]
+
+    def reduce(
+        self,
+        function: Callable[..., T],
+        tasks: Sequence[tuple[Any, ...]],
+        combine: Callable[[list[T]], T],
+    ) -> list[T]:
+        futures = [self._submit(function, task, k) for k, task in enumerate(tasks)]
+        while len(futures) > _FAN_IN:
+            groups = (futures[k : k + _FAN_IN] for k in range(0, len(futures), _FAN_IN))
+            futures = [self.client.submit(combine, group, pure=False) for group in groups]
+        return _gathered(self.client, futures)
+
+    def _submit(self, function: Callable[..., Any], task: tuple[Any, ...], k: int) -> Future:
+        """Tasks go round the threads in turn, so a piece meets the same cache each time."""
+        kept = [value for value in task[:1] if isinstance(value, Future)]
+        return self.client.submit(
+            _run,
+            _Sealed((function, task[len(kept) :])),
+            *kept,
+            pure=False,
+            workers=[self._threads[k % len(self._threads)]],
+            allow_other_workers=True,
+        )
+
+
+def _gathered(client: Client, futures: list[Future]) -> list[Any]:
+    try:
+        return list(client.gather(futures))
+    except KilledWorker as error:
+        raise InputError(
+            "workers died again and again on one task, most likely out of memory: "
+            "raise --memory-limit"
+        ) from error
 
 
 class _Sealed:
-    """A call that Dask neither searches for futures nor unpickles on the scheduler."""
+    """A value that Dask neither searches for futures nor unpickles on the scheduler."""
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.call = pickle.dumps((function, arguments), protocol=5)
+    def __init__(self, value: Any) -> None:
+        self.content = pickle.dumps(value, protocol=5)
 
 
-def _run(sealed: _Sealed) -> Any:
-    function, arguments = pickle.loads(sealed.call)
+def _unseal(sealed: _Sealed) -> Any:
+    return pickle.loads(sealed.content)
+
+
+def _run(sealed: _Sealed, *kept: Any) -> Any:
+    function, arguments = _unseal(sealed)
     with resources.limited(distributed.get_worker().memory_manager.memory_limit):
-        return function(*arguments)
+        return function(*kept, *arguments)
 
 
 @contextmanager
 def connect(scheduler: str | Client | None, workers: int, memory: int | None) -> Iterator[Executor]:
     """An executor on a given scheduler, or else on a local cluster that listens on loopback."""
     with ExitStack() as stack:
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
-        )
+        stack.enter_context(dask.config.set(_SETTINGS))
         if scheduler is None:
-            scheduler = stack.enter_context(_local_cluster(workers, memory)).scheduler_address
-        if isinstance(scheduler, Client):
-            yield DaskExecutor(scheduler)
+            address = stack.enter_context(_local_cluster(workers, memory)).scheduler_address
+            yield DaskExecutor(stack.enter_context(Client(address, set_as_default=False)))
             return
-        try:
-            client = stack.enter_context(Client(scheduler, set_as_default=False))
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
-        yield DaskExecutor(client)
+        if not isinstance(scheduler, Client):
+            try:
+                scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+        assert isinstance(scheduler, Client)
+        yield DaskExecutor(scheduler)
+        scheduler.run(resources.release, on_error="ignore")  # Others will use these workers.
 
 
 def _local_cluster(workers: int, memory: int | None) -> LocalCluster:

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import entr
 
 from dcolbm.engine import kernels
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
 from dcolbm.engine.sweep import Tally, sweep
 from dcolbm.model.priors import Proportions
+
+_LEAST_GAIN = 1e-3  # nats
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +51,23 @@ class Fit:
         return self.bicl - self.taxa.entropy - self.samples.entropy
 
 
-def em(problem: Problem, fit: Fit, tolerance: float, sweeps: int, target: float = -np.inf) -> Fit:
-    """Improve a fit until a sweep gains less than `tolerance`, in at most `sweeps` sweeps.
+def em(
+    problem: Problem, fit: Fit, null: float, tolerance: float, sweeps: int, target: float = -np.inf
+) -> Fit:
+    """Improve a fit until a sweep adds less than `tolerance` times its gain over the bound `null`.
 
     It gives up early on a fit whose bound, at its present pace, would not reach `target`.
     """
     history: list[float] = []
+    enough = _LEAST_GAIN
     for done in range(1, sweeps + 1):
-        fit = update_taxa(problem, fit, sweep(problem, sample_weights(problem, fit)), tolerance)
+        fit = update_taxa(problem, fit, sweep(problem, sample_weights(problem, fit)), enough)
         gain = fit.elbo - history[-1] if history else np.inf
+        enough = max(tolerance * (fit.elbo - null), _LEAST_GAIN)
         history.append(fit.elbo)
-        if gain < tolerance or fit.elbo + gain * min(sweeps - done, 20) < target:
+        if gain < enough or fit.elbo + gain * min(sweeps - done, 20) < target:
             break
-    return replace(fit, history=history, converged=bool(gain < tolerance))
+    return replace(fit, history=history, converged=bool(gain < enough))
 
 
 def sample_weights(problem: Problem, fit: Fit) -> NDArray:
@@ -75,17 +82,31 @@ def update_taxa(
     problem: Problem, fit: Fit, samples: Tally, tolerance: float, steps: int | None = None
 ) -> Fit:
     """E steps of the taxa, each with its M step. They need the samples' tally, not the table."""
-    features = kernels.join(samples.values, problem.taxon_terms)
+    features = taxon_features(problem, samples)
     # By default, spend no longer here than on the sweep.
     for step in range(steps or int(np.clip(problem.view.n_cells / features.nnz / 4, 1, 5))):
-        gain, cost = problem.law.coefficients(fit.alpha)
-        weights = [gain.T, -samples.exposure @ cost.T, fit.proportions[TAXA].coefficients]
-        sums, entropy, tau = kernels.e_step(features, _centred(np.vstack(weights)), keep=True)
-        taxa = Tally.of(sums, (fit.blocks[SAMPLES], len(samples.exposure)), entropy)
-        before, fit = fit.elbo, _maximise(problem, tau, taxa, samples)
+        taxa, tau = tally_taxa(problem, fit, samples, features)
+        before, fit = fit.elbo, maximise(problem, tau, taxa, samples, fit)
         if step and fit.elbo - before < tolerance:
             break
     return fit
+
+
+def taxon_features(problem: Problem, samples: Tally, rows: NDArray | None = None) -> csr_array:
+    """Of all the taxa, or of these: their Σ x in each sample block, margins and prior's terms."""
+    if rows is None:
+        return kernels.join(samples.values, problem.taxon_terms)
+    return kernels.join(samples.values[rows], problem.taxon_terms[rows])
+
+
+def tally_taxa(
+    problem: Problem, fit: Fit, samples: Tally, features: csr_array
+) -> tuple[Tally, NDArray]:
+    """The E step of the taxa with these features: their tally and their memberships."""
+    (gain, cost), prior = problem.law.coefficients(fit.alpha), fit.proportions[TAXA]
+    weights = _centred(np.vstack([gain.T, -samples.exposure @ cost.T, prior.coefficients]))
+    sums, entropy, tau = kernels.e_step(features, weights, keep=True, offsets=prior.offsets)
+    return Tally.of(sums, samples.exposure.shape[::-1], entropy), tau
 
 
 def from_memberships(problem: Problem, tau: NDArray, samples: Tally) -> Fit:
@@ -93,20 +114,26 @@ def from_memberships(problem: Problem, tau: NDArray, samples: Tally) -> Fit:
     tau = tau.astype(np.float64)
     sums = np.vstack([samples.values.T @ tau, problem.taxon_terms.T @ tau])
     taxa = Tally.of(sums, samples.exposure.shape[::-1], entr(tau).sum())
-    return _maximise(problem, tau.astype(np.float32), taxa, samples)
+    return maximise(problem, tau.astype(np.float32), taxa, samples)
 
 
 def single_block(problem: Problem) -> Fit:
     """The 1 x 1 fit, which all gains are measured from."""
-    samples = sweep(problem, np.zeros((problem.n_features, 1), np.float32))
+    samples = sweep(problem, np.zeros((problem.layout.n_features, 1), np.float32))
     return from_memberships(problem, np.ones((problem.shape[TAXA], 1)), samples)
 
 
-def _maximise(problem: Problem, tau: NDArray, taxa: Tally, samples: Tally) -> Fit:
+def maximise(
+    problem: Problem, tau: NDArray, taxa: Tally, samples: Tally, last: Fit | None = None
+) -> Fit:
+    """The M step. Priors without a closed form go on from the `last` fit."""
     sums, exposure = taxa.values.T, taxa.exposure.T @ samples.exposure
     alpha = problem.law.mean(sums, exposure)
     gain, cost = problem.law.coefficients(alpha)
-    pi, rho = problem.priors[TAXA].fit(taxa.prior), problem.priors[SAMPLES].fit(samples.prior)
+    pi, rho = last.proportions if last else (None, None)
+    pi = problem.priors[TAXA].fit(taxa.prior, tau, pi)
+    if rho is None or (last and samples is not last.samples):
+        rho = problem.priors[SAMPLES].fit(samples.prior, None, rho)
     elbo = (
         problem.constant
         + float((sums * gain - exposure * cost).sum())

@@ -18,6 +18,19 @@ class Executor:
         """`function(*task)` for each task, in order."""
         return (function(*task) for task in tasks)
 
+    def reduce(
+        self,
+        function: Callable[..., T],
+        tasks: Sequence[tuple[Any, ...]],
+        combine: Callable[[list[T]], T],
+    ) -> list[T]:
+        """As `map`, but results may be combined where they are, so that few come back."""
+        return list(self.map(function, tasks))
+
+    def keep(self, value: Any) -> Any:
+        """A stand-in for an argument that many tasks will take first."""
+        return value
+
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """One task."""
         (result,) = self.map(function, [arguments])

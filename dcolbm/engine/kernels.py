@@ -6,15 +6,12 @@ and the M step needs only the features summed by membership. So one fused pass d
     memberships = softmax(features @ weights);    sums = features.T @ memberships
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcolbm.compiled import compiled
 from dcolbm.engine import simd
 from dcolbm.engine.simd import LANES
 
@@ -24,17 +21,13 @@ _NEVER = np.float32(-1e30)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-
-
 def e_step(
-    features: csr_array, weights: NDArray, keep: bool = False
+    features: csr_array, weights: NDArray, keep: bool = False, offsets: NDArray | None = None
 ) -> tuple[NDArray, float, NDArray]:
     """Memberships from `features` (nodes, n_features) and `weights` (n_features, n_blocks).
 
     Returns their sums (n_features, n_blocks), their entropy, and the memberships themselves
-    (nodes, n_blocks) if `keep`, else no rows.
+    (nodes, n_blocks) if `keep`, else no rows. `offsets` (nodes, n_blocks) add to the logits.
     """
     n_features, n_blocks = weights.shape
     width = -(-n_blocks // LANES) * LANES
@@ -43,10 +36,11 @@ def e_step(
     sums = _aligned(n_features, width, np.float64)
     memberships = np.zeros((features.shape[0] if keep else 0, n_blocks), np.float32)
     entropy = _fused_pass(
-        features.indptr.view(np.uint32),
-        features.indices.view(np.uint32),
+        features.indptr.astype(np.int32, copy=False).view(np.uint32),
+        features.indices.astype(np.int32, copy=False).view(np.uint32),
         features.data,
         padded,
+        np.zeros((0, n_blocks), np.float32) if offsets is None else offsets,
         sums,
         memberships,
     )
@@ -60,12 +54,13 @@ def _aligned(rows: int, width: int, dtype: type) -> NDArray:
     return flat[skip : skip + rows * width].reshape(rows, width)
 
 
-@_compiled
+@compiled
 def _fused_pass(
     indptr: NDArray,
     indices: NDArray,
     values: NDArray,
     weights: NDArray,
+    offsets: NDArray,
     sums: NDArray,
     memberships: NDArray,
 ) -> float:
@@ -77,6 +72,9 @@ def _fused_pass(
     entropy = 0.0
     for node in range(len(indptr) - 1):
         cells = range(indptr[node], indptr[node + 1])
+        if len(offsets):
+            for block in range(n_blocks):
+                padding[block] = offsets[node, block]
         top = _NEVER
         for low in range(0, width, 2 * LANES):
             # Two vectors at a time, where there are two, halve the passes over the cells.
@@ -133,7 +131,7 @@ def join(dense: NDArray, sparse: csr_array) -> csr_array:
     return csr_array(_join(dense, sparse.indptr, sparse.indices, sparse.data), shape=shape)
 
 
-@_compiled
+@compiled
 def _join(
     dense: NDArray, indptr: NDArray, indices: NDArray, values: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
@@ -153,12 +151,50 @@ def _join(
     return new_values[:n], new_indices[:n], new_indptr
 
 
+def beside(left: csr_array, right: csr_array) -> csr_array:
+    """`scipy.sparse.hstack` for two float32 matrices, without its copies."""
+    parts = [
+        (
+            each.indptr.astype(np.int32, copy=False),
+            each.indices.astype(np.int32, copy=False),
+            each.data,
+        )
+        for each in (left, right)
+    ]
+    shape = (left.shape[0], left.shape[1] + right.shape[1])
+    return csr_array(_beside(*parts[0], *parts[1], left.shape[1]), shape=shape)
+
+
+@compiled
+def _beside(
+    indptr: NDArray,
+    indices: NDArray,
+    values: NDArray,
+    more_indptr: NDArray,
+    more_indices: NDArray,
+    more_values: NDArray,
+    shift: int,
+) -> tuple[NDArray, NDArray, NDArray]:
+    new_values = np.empty(len(values) + len(more_values), np.float32)
+    new_indices = np.empty(len(new_values), np.int32)
+    for node in range(len(indptr) - 1):
+        for k in range(indptr[node], indptr[node + 1]):
+            new_values[k + more_indptr[node]], new_indices[k + more_indptr[node]] = (
+                values[k],
+                indices[k],
+            )
+        for k in range(more_indptr[node], more_indptr[node + 1]):
+            new_values[k + indptr[node + 1]] = more_values[k]
+            new_indices[k + indptr[node + 1]] = shift + more_indices[k]
+    return new_values, new_indices, indptr + more_indptr
+
+
 def add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:
     """total[rows] += part, rounded to the precision that a float has at `ceiling`."""
     _add_rows(total, rows.astype(np.int32, copy=False), np.ascontiguousarray(part), ceiling)
 
 
-@_compiled
+@compiled
 def _add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:
     for k in range(len(rows)):
         for block in range(total.shape[1]):

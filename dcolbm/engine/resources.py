@@ -62,6 +62,10 @@ shards = _Cache()
 _thread_pools = cache(ThreadpoolController)
 
 
+def release() -> None:
+    shards.clear()
+
+
 @contextmanager
 def limited(memory: int | None) -> Iterator[None]:
     """Work within `memory` bytes, and on one BLAS thread, as results must not depend on cores."""

@@ -1,8 +1,8 @@
 """The E step of the samples: a map over the pieces of a table, and a sum."""
 
+import operator
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from scipy.special import entr
 from dcolbm.engine import kernels
 from dcolbm.engine.pieces import Piece
 from dcolbm.engine.problem import Problem
-from dcolbm.store.batches import balanced_runs
 
 # Smaller memberships are not worth keeping in a result.
 _LEAST_KEPT = 1e-5
@@ -34,40 +33,97 @@ class Tally:
         end = sum(sizes)
         return cls(sums[: sizes[0]], sums[sizes[0] : end], sums[end:], entropy)
 
+    def times(self, factor: float) -> "Tally":
+        return Tally(*(factor * part for part in self._parts()))
 
-def sweep(problem: Problem, weights: NDArray) -> Tally:
-    """Tally the samples' memberships under `weights` (n_features, R), which they follow from."""
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(operator.add, self._parts(), other._parts()))
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.values, self.exposure, self.prior, self.entropy
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Some pieces, and in each every so-manyth sample."""
+
+    pieces: frozenset[int]
+    first_row: int
+    row_stride: int
+    weight: float  # one over a sample's chance of being drawn
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The pieces that one task sweeps, by their numbers."""
+
+    pieces: dict[int, Piece]
+    columns: NDArray  # the features that they hold between them
+
+
+_Sums = tuple[NDArray, NDArray, float]  # features, their sums by block, and the entropy
+
+
+def sweep(problem: Problem, weights: NDArray, draw: Draw | None = None) -> Tally:
+    """Tally the samples' memberships under `weights` (n_features, R), which they follow from.
+
+    With a `draw`, this is an unbiased estimate from those samples.
+    """
+    executor = problem.executor
     # Rounded to one grid, the pieces' sums add up exactly: in any order, so on any workers.
-    ceiling = 2.0 ** np.ceil(np.log2(8 * max(problem.mass, problem.shape[1])))
-    runs = _runs(tuple(problem.pieces), problem.executor.slots())
-    tasks = [(pieces, columns, weights.take(columns, 0), ceiling) for pieces, columns in runs]
+    ceiling = 2.0 ** np.ceil(np.log2(8 * problem.ceiling))
+    tasks = [
+        (kept, weights if len(columns) == len(weights) else weights.take(columns, 0), draw, ceiling)
+        for kept, columns in _runs(problem, executor.slots())
+    ]
+    parts = executor.reduce(_sweep_run, tasks, _added)
+    _, sums, entropy = _added(parts, len(weights))
+    tallied = Tally.of(sums, problem.margins.shape, entropy)
+    return tallied.times(draw.weight) if draw else tallied
+
+
+def _runs(problem: Problem, n_runs: int) -> list[tuple[Any, NDArray]]:
+    """A run for each slot, left with the executor so that no sweep sends it again."""
+    if n_runs not in problem.runs:
+        runs = []
+        for first in range(min(n_runs, len(problem.pieces))):
+            pieces = dict(list(enumerate(problem.pieces))[first::n_runs])
+            held = np.zeros(problem.layout.n_features, bool)
+            for piece in pieces.values():
+                held[piece.columns] = True
+            runs.append(_Run(pieces, np.flatnonzero(held).astype(np.int32)))
+        problem.runs.clear()
+        problem.runs[n_runs] = [(problem.executor.keep(run), run.columns) for run in runs]
+    return problem.runs[n_runs]
+
+
+def _sweep_run(run: _Run, weights: NDArray, draw: Draw | None, ceiling: float) -> _Sums:
     sums, entropy = np.zeros(weights.shape), 0.0
-    for (_, columns), part in zip(runs, problem.executor.map(_sweep_run, tasks), strict=True):
-        kernels.add_rows(sums, columns, part[0], 0.0)
-        entropy += part[1]
-    return Tally.of(sums, problem.margins.shape, entropy)
-
-
-@lru_cache(maxsize=8)
-def _runs(pieces: tuple[Piece, ...], n_runs: int) -> list[tuple[tuple[Piece, ...], NDArray]]:
-    """The pieces of each task, and the features that they hold between them."""
-    bounds = balanced_runs(np.ones(len(pieces)), n_runs)
-    runs = [pieces[a:b] for a, b in pairwise(bounds)]
-    return [(run, np.unique(np.concatenate([piece.columns for piece in run]))) for run in runs]
-
-
-def _sweep_run(
-    pieces: tuple[Piece, ...], columns: NDArray, weights: NDArray, ceiling: float
-) -> tuple[NDArray, float]:
-    sums, entropy = np.zeros(weights.shape), 0.0
-    position = np.empty(columns[-1] + 1, np.int32)
-    position[columns] = np.arange(len(columns))
-    for piece in pieces:
-        rows = position[piece.columns]
-        part, part_entropy, _ = kernels.e_step(piece.features(), weights.take(rows, 0))
+    position = np.empty(run.columns[-1] + 1, np.int32)
+    position[run.columns] = np.arange(len(run.columns))
+    for number, piece in run.pieces.items():
+        if draw and number not in draw.pieces:
+            continue
+        rows, features = position[piece.columns], piece.features()
+        if draw and draw.row_stride > 1:
+            features = features[np.arange(draw.first_row, piece.n_samples, draw.row_stride)]
+        part, part_entropy, _ = kernels.e_step(features, weights.take(rows, 0))
         kernels.add_rows(sums, rows, part, ceiling)
         entropy += (part_entropy + ceiling) - ceiling
-    return sums, entropy
+    return run.columns, sums, entropy
+
+
+def _added(parts: list[_Sums], n_features: int = 0) -> _Sums:
+    """Several runs' sums as one: over all `n_features`, or else over those that they hold."""
+    if len(parts) == 1 and len(parts[0][0]) == n_features:
+        return parts[0]
+    held = np.arange(n_features) if n_features else np.unique(np.concatenate([p[0] for p in parts]))
+    total = np.zeros((len(held), parts[0][1].shape[1]))
+    for columns, sums, _ in parts:
+        kernels.add_rows(
+            total, columns if n_features else np.searchsorted(held, columns), sums, 0.0
+        )
+    return held, total, sum(part[2] for part in parts)
 
 
 def place(problem: Problem, weights: NDArray) -> csr_array:
@@ -89,7 +145,7 @@ def tally(problem: Problem, eta: NDArray) -> Tally:
     """The tally of given memberships `eta` (n_samples, R)."""
     parts = np.split(eta, np.cumsum([piece.n_samples for piece in problem.pieces])[:-1])
     tasks = list(zip(problem.pieces, parts, strict=True))
-    sums = np.zeros((problem.n_features, eta.shape[1]))
+    sums = np.zeros((problem.layout.n_features, eta.shape[1]))
     for piece, part in zip(problem.pieces, problem.executor.map(_tally_piece, tasks), strict=True):
         kernels.add_rows(sums, piece.columns, part, 0.0)
     return Tally.of(sums, problem.margins.shape, float(entr(eta).sum(dtype=float)))

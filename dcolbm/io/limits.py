@@ -10,6 +10,7 @@ VALUE = 2.0**53  # past it, a float does not hold a count exactly
 EXPANSION, EXPANSION_FREE_BYTES = 200, 1 << 28
 SHEET_CELLS = 100_000_000
 JSON_DEPTH = 1000
+DISTANCES = 20_000  # ids in a matrix of distances
 TREE_TIPS, TREE_DEPTH, TREE_CHARACTERS = 3_000_000, 100_000, 1 << 29
 
 

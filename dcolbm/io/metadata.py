@@ -122,5 +122,11 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     return matches[0]
 
 
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Finite numbers, with a decimal point or comma, and NaN for the rest."""
+    numbers = pd.to_numeric(column.fillna("").str.replace(",", "."), errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))
+
+
 def is_missing(column: pd.Series) -> np.ndarray:
     return column.fillna("").str.casefold().isin(_NO_VALUE).to_numpy()

@@ -64,7 +64,7 @@ def checked(table: Table) -> Table:
 
 
 def _check_cells(table: Table) -> None:
-    n_cells = 0
+    n_cells = n_missing = 0
     for chunk in table.cells:
         for axis, ids, plural in (
             ("taxon", table.taxa, "taxa"),
@@ -76,7 +76,6 @@ def _check_cells(table: Table) -> None:
                 )
         values = chunk["value"]
         for faulty, fault in (
-            (np.isnan(values), "is empty or NA: write 0 if the taxon was absent"),
             (values < 0, "is negative: dcolbm needs counts or proportions, not logs or ratios"),
             (values > limits.VALUE, f"is above {limits.VALUE:.0f}, which is the limit"),
         ):
@@ -84,6 +83,14 @@ def _check_cells(table: Table) -> None:
                 taxon, sample, _ = chunk[faulty.argmax()]
                 where = f"taxon {table.taxa[taxon]!r} in sample {table.samples[sample]!r}"
                 raise InputError(f"the cell of {where} {fault}")
-        n_cells += len(chunk)
-    if not n_cells:
+        n_cells, n_missing = n_cells + len(chunk), n_missing + int(np.isnan(values).sum())
+    if n_cells == n_missing:
         raise InputError("has no data: no cell is above zero")
+    if n_missing > max(n_cells - n_missing, 10) / 10 and n_cells == len(table.taxa) * len(
+        table.samples
+    ):
+        raise InputError(
+            f"has {n_missing:,} empty or NA cells and no zero, so they may stand for zeros or for "
+            "missing values. Write 0 where a taxon was absent"
+        )
+    table.source["n_missing"] = n_missing

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from dcolbm.errors import InputError
 from dcolbm.io import limits
@@ -56,6 +57,7 @@ class Table:
     lineages: list[str] | None = None  # one for each taxon, as written
     metadata: pd.DataFrame | None = None  # text, one row for each sample
     source: dict[str, Any] = field(default_factory=dict)  # what was understood, for `info`
+    runs: Iterator[csr_array] | None = None  # in place of `cells`: shards (samples, taxa), in order
 
     def transposed(self) -> "Table":
         """The same cells with taxa and samples swapped, for a file with samples in rows."""

@@ -22,6 +22,7 @@ class Axis:
     memberships: csr_array  # (n_nodes, n_blocks)
     labels: NDArray  # each node's block
     numbers: NDArray
+    proportions: NDArray  # the fit's mean memberships
 
     @property
     def sizes(self) -> NDArray:
@@ -44,15 +45,16 @@ class Axis:
 
         Also returns the pooling as a matrix (n_blocks, n_groups).
         """
-        labels = groups[self.labels]
-        _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
-        position = np.argsort(np.lexsort((firsts, -sizes)))
-        pooling = np.eye(len(sizes))[position[groups]]
-        memberships = self.memberships @ csr_array(pooling.astype(np.float32))
-        numbers = np.arange(1, len(sizes) + 1)
-        return replace(
-            self, memberships=memberships, labels=position[labels], numbers=numbers
-        ), pooling
+        position = largest_first(groups[self.labels])[groups]
+        pooling = np.eye(position.max() + 1)[position]
+        axis = replace(
+            self,
+            memberships=self.memberships @ csr_array(pooling.astype(np.float32)),
+            labels=position[self.labels],
+            numbers=np.arange(1, pooling.shape[1] + 1),
+            proportions=self.proportions @ pooling,
+        )
+        return axis, pooling
 
     def entropy(self) -> float:
         return float(entr(self.memberships.data.astype(float)).sum())
@@ -61,3 +63,9 @@ class Axis:
         """Σ τ log π under the best constant proportions."""
         sizes = self.memberships.astype(float).sum(axis=0)
         return float(xlogy(sizes, sizes / sizes.sum()).sum())
+
+
+def largest_first(labels: NDArray) -> NDArray:
+    """Each block's place by size, from 0. Of equals, the one that appears first comes first."""
+    _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
+    return np.argsort(np.lexsort((firsts, -sizes)))

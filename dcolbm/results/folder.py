@@ -9,6 +9,8 @@ from pathlib import Path
 from dcolbm.errors import InputError
 from dcolbm.store.groups import is_url, make_durable
 
+_OWN = ".dcolbm-files"  # marks a result, and lists what dcolbm wrote into it
+
 
 def check_free(out: str | Path, overwrite: bool) -> None:
     """Refuse a destination before the work is done, not after."""
@@ -21,7 +23,7 @@ def check_free(out: str | Path, overwrite: bool) -> None:
         raise InputError("the result needs a folder of its own, not the working directory")
     if not out.exists() or not any(out.iterdir()):
         return
-    if not (out / "summary.json").exists():
+    if not (out / _OWN).exists():
         raise InputError(f"{out} exists and is not a dcolbm result: choose another folder")
     if not overwrite:
         raise InputError(f"{out} holds a result already: give --overwrite, or another folder")
@@ -38,6 +40,7 @@ def publishing(out: Path, overwrite: bool) -> Iterator[Path]:
     staged.mkdir(parents=True)
     try:
         yield staged
+        (staged / _OWN).write_text("\n".join(entry.name for entry in staged.iterdir()))
         make_durable(staged)
         check_free(out, overwrite)
         if out.exists():
@@ -46,7 +49,9 @@ def publishing(out: Path, overwrite: bool) -> Iterator[Path]:
     finally:
         shutil.rmtree(staged, ignore_errors=True)
     if old.exists():
+        own = (old / _OWN).read_text().split("\n") if (old / _OWN).exists() else []
         for entry in old.iterdir():  # What people put beside a result is theirs, and stays.
-            if not (out / entry.name).exists():
-                entry.rename(out / entry.name)
+            if entry.name not in (*own, _OWN):
+                taken = (out / entry.name).exists()
+                entry.rename(out / (f"earlier-{entry.name}" if taken else entry.name))
         shutil.rmtree(old)

@@ -8,13 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from dcolbm.errors import InputError
+from dcolbm.io.lineages import RANKS
+from dcolbm.io.tree import Tree
 from dcolbm.model.criteria import penalty
 from dcolbm.model.laws import Law
 from dcolbm.model.merging import cut_tree, merge_tree
 from dcolbm.model.priors import Prior
 from dcolbm.results.axis import Axis
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """What scales a cell, whatever its blocks: its exposure is margins[i, studies[j]] v_j."""
+
+    weights: NDArray  # of the fitted taxa: a factor on x
+    margins: csr_array  # u, (taxa, studies)
+    sample_margins: NDArray  # v
+    studies: NDArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,10 +39,10 @@ class Model:
     sample_axis: Axis
     sums: NDArray  # Σ x in each block pair, (Q, R)
     exposure: NDArray  # Σ u v, (Q, R)
-    margins: NDArray  # u, for each fitted taxon
-    weights: NDArray  # for each fitted taxon
+    effects: Effects
     summary: dict[str, Any]
-    path: pd.DataFrame  # the models that the search explored
+    tables: dict[str, pd.DataFrame]  # `path` and, where there are any, `levels` and `coefficients`
+    ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
 
     def __repr__(self) -> str:
         return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
@@ -45,6 +58,34 @@ class Model:
     def taxa(self) -> pd.DataFrame:
         """Every input taxon, with its block or the reason for having none."""
         return self.taxon_axis.table()
+
+    @cached_property
+    def fitted_taxa(self) -> pd.DataFrame:
+        """The rows of `taxa` that were fitted. With --rank, a row for each collapsed taxon."""
+        nodes, firsts = np.unique(self.taxon_axis.nodes, return_index=True)
+        rows = self.taxa.iloc[firsts[nodes >= 0]].reset_index(drop=True)
+        if "collapsed_into" not in rows:
+            return rows
+        names, depth = rows.pop("collapsed_into"), self.summary["options"]["rank"]
+        totals = self.taxa.groupby(self.taxon_axis.nodes).agg({"total": "sum", "prevalence": "max"})
+        finer = list(RANKS[RANKS.index(depth) + 1 :])
+        rows = rows.assign(taxon_id=names, lineage=names, **totals.loc[0:].reset_index(drop=True))
+        return rows.drop(columns=finer, errors="ignore")
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The models that the search explored."""
+        return self.tables["path"]
+
+    def node_means(self, taxa: NDArray, samples: NDArray) -> NDArray:
+        """The expected x of cells, by the positions of fitted taxa and samples."""
+        means, effects = np.zeros(len(taxa)), self.effects
+        for first in range(0, len(taxa), 1 << 16):
+            i, j = (each[first : first + (1 << 16)] for each in (taxa, samples))
+            mixed = self.sample_axis.memberships[j] * (self.taxon_axis.memberships[i] @ self.alpha)
+            exposure = effects.margins[i, effects.studies[j]] * effects.sample_margins[j]
+            means[first : first + len(i)] = exposure * mixed.sum(axis=1)
+        return means
 
     @property
     def alpha(self) -> NDArray:
@@ -113,7 +154,8 @@ class Model:
             "log_likelihood": constant + coarse._score(),
             "cut_from": list(self.sums.shape),
         }
-        return replace(coarse, summary=summary)
+        tables = {name: table for name, table in self.tables.items() if name != "coefficients"}
+        return replace(coarse, summary=summary, tables=tables)
 
     def regrouped(self, taxon_groups: NDArray, sample_groups: NDArray) -> "Model":
         """Blocks pooled into these groups, which are numbered from 1, largest first."""

@@ -12,26 +12,33 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm.errors import InputError
+from dcolbm.io.tree import Tree
 from dcolbm.model.laws import LAWS
 from dcolbm.results.axis import Axis
-from dcolbm.results.model import Model
+from dcolbm.results.model import Effects, Model
 from dcolbm.store.groups import Group
 
 FORMAT, VERSION = "dcolbm-model", 1
-_PARAMETERS = ("sums", "exposure", "margins", "weights")
+_AXIS = ("nodes", "labels", "numbers", "proportions")
 
 
 def write_model(model: Model, folder: Path) -> None:
+    effects = model.effects
     groups = {
-        "parameters": {name: getattr(model, name) for name in _PARAMETERS},
-        "path": _columns(model.path),
+        "blocks": {"sums": model.sums, "exposure": model.exposure},
+        "effects": {
+            name: getattr(effects, name) for name in ("weights", "sample_margins", "studies")
+        },
+        "effects/margins": _sparse_arrays(effects.margins),
+        **{f"tables/{name}": _columns(table) for name, table in model.tables.items()},
     }
     for name, axis in (("taxa", model.taxon_axis), ("samples", model.sample_axis)):
-        groups[name] = {
-            **{part: getattr(axis, part) for part in ("nodes", "labels", "numbers")},
-            **{part: getattr(axis.memberships, part) for part in ("data", "indices", "indptr")},
-        }
+        groups[name] = {part: getattr(axis, part) for part in _AXIS}
+        groups[f"{name}/memberships"] = _sparse_arrays(axis.memberships)
         groups[f"{name}/ids"], groups[f"{name}/facts"] = _columns(axis.ids), _columns(axis.facts)
+    if model.ancestry:
+        tree, leaves = model.ancestry
+        groups["tree"] = {"parents": tree.parents, "lengths": tree.lengths, "leaves": leaves}
     root = zarr.create_group(folder)
     written = [Group.write(str(folder), path, arrays) for path, arrays in groups.items()]
     root.update_attributes(
@@ -60,22 +67,37 @@ def load(path: str | Path) -> Model:
     def read(group: str) -> dict[str, NDArray]:
         return Group(group, record["checksums"][group]).read_all(str(folder))
 
-    def axis(name: str) -> Axis:
-        arrays = read(name)
-        parts = (arrays.pop("data"), arrays.pop("indices"), arrays.pop("indptr"))
-        memberships = csr_array(parts, (len(arrays["labels"]), len(arrays["numbers"])))
-        ids, facts = (pd.DataFrame(read(f"{name}/{part}")) for part in ("ids", "facts"))
-        return Axis(ids, facts, memberships=memberships, **arrays)
+    def matrix(group: str) -> csr_array:
+        arrays = read(group)
+        return csr_array(
+            (arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"])
+        )
 
-    law = LAWS[record["law"].pop("name")](**record["law"])
+    def axis(name: str) -> Axis:
+        ids, facts = (pd.DataFrame(read(f"{name}/{part}")) for part in ("ids", "facts"))
+        return Axis(ids, facts, memberships=matrix(f"{name}/memberships"), **read(name))
+
+    ancestry = None
+    if "tree" in record["checksums"]:
+        tree = read("tree")
+        names = np.full(len(tree["parents"]), "", object)
+        ancestry = Tree(tree["parents"], tree["lengths"], names), tree["leaves"]
+    tables = [group for group in record["checksums"] if group.startswith("tables/")]
     return Model(
-        law,
+        LAWS[record["law"].pop("name")](**record["law"]),
         axis("taxa"),
         axis("samples"),
+        effects=Effects(margins=matrix("effects/margins"), **read("effects")),
         summary=record["summary"],
-        path=pd.DataFrame(read("path")),
-        **read("parameters"),
+        tables={group.removeprefix("tables/"): pd.DataFrame(read(group)) for group in tables},
+        ancestry=ancestry,
+        **read("blocks"),
     )
+
+
+def _sparse_arrays(matrix: csr_array) -> dict[str, NDArray]:
+    parts = {name: getattr(matrix, name) for name in ("data", "indices", "indptr")}
+    return parts | {"shape": np.array(matrix.shape)}
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, NDArray]:

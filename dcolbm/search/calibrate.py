@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.pieces import Piece
-from dcolbm.engine.problem import Problem, pilot_samples, prepare
+from dcolbm.engine.prepare import lay_out, prepare
+from dcolbm.engine.problem import SAMPLES, Problem, pilot_samples
 from dcolbm.model.laws import Law
 from dcolbm.model.noise import noise
+from dcolbm.model.priors import Prior
 from dcolbm.search.spectral import spectral_labels
 from dcolbm.store.view import View
 
@@ -17,15 +19,22 @@ _GROUPS, _LEAST_GROUP_SIZE, _GROUPINGS = 8, 8, 3
 
 
 def calibrated(
-    view: View, law: Law, executor: Executor, dispersion: float | None = None
+    view: View,
+    law: Law,
+    executor: Executor,
+    dispersion: float | None = None,
+    priors: tuple[Prior, Prior] | None = None,
 ) -> Problem:
     """The problem of fitting `view`. A quasi-likelihood's φ is `dispersion`, or estimated."""
-    weights = np.ones(view.n_taxa, np.float32)
+    layout = lay_out(view, law, executor, priors[SAMPLES] if priors else None)
     if law.quasi:
-        piece = Piece.of(view.with_samples(pilot_samples(view)).shards, law, weights)
+        kept, weights = pilot_samples(view), layout.weights.copy()
+        piece = layout.piece(view.with_samples(kept), np.flatnonzero(kept))
         estimate, weights[piece.taxa] = executor.call(_noise, piece)
-        law = replace(law, dispersion=dispersion or estimate)
-    return prepare(view, law, weights, executor)
+        layout = replace(
+            layout, law=replace(law, dispersion=dispersion or estimate), weights=weights
+        )
+    return prepare(view, layout, executor, priors)
 
 
 def _noise(piece: Piece) -> tuple[float, NDArray]:

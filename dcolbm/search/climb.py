@@ -1,14 +1,15 @@
 """From one fit to the best nearby: greedy splits and merges, then a moving window."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dcolbm.engine.em import Fit, em
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
+from dcolbm.engine.stochastic import Stochastic
 from dcolbm.search.moves import Moves
 
 _log = logging.getLogger(__name__)
@@ -26,122 +27,150 @@ class Goal:
     criterion: str  # "bicl" or "icl"
     least: tuple[int, int]
     most: tuple[int, int]
+    toll: float = 0.0  # what a taxon block must gain besides its penalty: see `Law.toll`
 
     def score(self, fit: Fit) -> float:
-        """The criterion, or -inf outside the allowed block counts."""
-        allowed = all(
-            a <= n <= b for a, n, b in zip(self.least, fit.blocks, self.most, strict=True)
-        )
-        return getattr(fit, self.criterion) if allowed else -np.inf
+        """The criterion less the toll, or -inf outside the allowed block counts."""
+        if all(a <= n <= b for a, n, b in zip(self.least, fit.blocks, self.most, strict=True)):
+            return getattr(fit, self.criterion) - self.toll * fit.blocks[TAXA]
+        return -np.inf
+
+    def within(self, n_taxa: int) -> "Goal":
+        """The goal for a pilot, or a level of the tree, of this many taxa."""
+        least, most = ((min(each[TAXA], n_taxa), each[SAMPLES]) for each in (self.least, self.most))
+        return replace(self, least=least, most=most, toll=0.0)
 
 
 @dataclass
 class Climb:
-    """A search in progress. `path` records every model that it fitted."""
+    """A search in progress, which can be saved between rounds."""
 
-    moves: Moves
     goal: Goal
     best: Fit
     null: float  # the bound of the 1 x 1 model
-    budget: float  # sweeps; once spent, the window stays shut
-    path: list[dict[str, Any]] = field(default_factory=list)
+    budget: float  # sweeps; once they are spent, the window stays shut
+    rng: np.random.Generator
+    path: list[dict[str, Any]] = field(default_factory=list)  # every model fitted
+    greedy: bool = True  # whether the next round is
+    idle: int = 0  # rounds of the window since the last gain
 
-    def run(self) -> Fit:
-        self.best = self._fit(self.best, "start")
-        self._greedy()
-        idle = 0
-        while idle < _PATIENCE and self.budget > 0:
-            before = self.best
-            for _ in self._window(jitter=0.5 + idle / 2):
-                if self.budget <= 0:
-                    break
-            self._greedy()
-            idle = 0 if self._gained_on(before) else idle + 1
+    def run(
+        self,
+        problem: Problem,
+        stochastic: Stochastic | None = None,
+        save: Callable[["Climb"], object] = lambda _: None,
+    ) -> Fit:
+        rounds = _Rounds(self, problem, Moves(problem, self.rng, self.goal.toll), stochastic)
+        if not self.path:
+            self.best = rounds.fit(self.best, "start", -np.inf)
+            save(self)
+        while self.greedy or (self.idle < _PATIENCE and self.budget > 0):
+            before = self.goal.score(self.best)
+            if self.greedy:
+                rounds.greedy()
+            else:
+                rounds.window(jitter=0.5 + self.idle / 2)
+            gained = self.goal.score(self.best) > before + max(_ROUND_TOLERANCE * self.gain, 0.01)
+            self.idle = 0 if gained else self.idle + (not self.greedy)
+            self.greedy = gained
+            save(self)
         return self.best
 
-    def _greedy(self) -> None:
-        """Make all the splits, then all the merges, that promise to pay, while they do."""
-        while True:
-            before = self.best
-            for axis in (SAMPLES, TAXA):
-                if room := self.goal.most[axis] - self.best.blocks[axis]:
-                    self._try(self.moves.split(self.best, axis, 0, room), "split")
-            for axis in (SAMPLES, TAXA):
-                if room := self.best.blocks[axis] - self.goal.least[axis]:
-                    self._try(self.moves.merge(self.best, axis, 0, room), "merge")
-            if not self._gained_on(before):
-                return
+    @property
+    def gain(self) -> float:
+        return self.best.elbo - self.null
 
-    def _window(self, jitter: float) -> Iterator[None]:
+
+@dataclass(frozen=True)
+class _Rounds:
+    climb: Climb
+    problem: Problem
+    moves: Moves
+    stochastic: Stochastic | None
+
+    def greedy(self) -> None:
+        """Make all the splits, then all the merges, that promise to pay."""
+        climb = self.climb
+        for axis in (SAMPLES, TAXA):
+            if (room := climb.goal.most[axis] - climb.best.blocks[axis]) > 0:
+                self._try(self.moves.split(climb.best, axis, 0, room), "split")
+        for axis in (SAMPLES, TAXA):
+            if (room := climb.best.blocks[axis] - climb.goal.least[axis]) > 0:
+                self._try(self.moves.merge(climb.best, axis, 0, room), "merge")
+
+    def window(self, jitter: float) -> None:
         """Leave the best model by splits or merges, and come back by the other.
 
         A detour through worse models reaches better ones that no single move does.
         """
         for wide in (True, False):
             for axes in ((SAMPLES, TAXA), (SAMPLES,), (TAXA,)):
-                widths = {axis: max(2, self.best.blocks[axis] // 4) if wide else 1 for axis in axes}
-                self._forwards(widths, jitter)
-                yield
-                self._backwards(widths, jitter)
-                yield
+                for detour in (self._forwards, self._backwards):
+                    if self.climb.budget > 0:
+                        blocks = self.climb.best.blocks
+                        detour({k: max(2, blocks[k] // 4) if wide else 1 for k in axes}, jitter)
 
     def _forwards(self, widths: dict[int, int], jitter: float) -> None:
-        fit = centre = self.best
-        both = len(widths) == 2
-        if both and self.moves.problem.shape == self.moves.problem.pilot.shape:
-            fit = self.moves.split(
-                self.moves.cleave(fit, widths[SAMPLES]), TAXA, widths[TAXA], widths[TAXA]
-            )
-            fit = self._try(fit, "split")
+        fit = centre = self.climb.best
+        if len(widths) == 2 and self.problem.shape == self.problem.pilot.shape:
+            fit = self.moves.cleave(fit, widths[SAMPLES])
+            fit = self._try(self.moves.split(fit, TAXA, widths[TAXA], widths[TAXA]), "split")
         else:
             for axis, width in widths.items():
                 fit = self._try(self.moves.split(fit, axis, width, width, jitter), "split")
         for axis in widths:
             if (extra := fit.blocks[axis] - centre.blocks[axis]) > 0:
-                least = max(1, fit.blocks[axis] - self.goal.most[axis], extra // 2)
+                least = max(1, fit.blocks[axis] - self.climb.goal.most[axis], extra // 2)
                 fit = self._try(self.moves.merge(fit, axis, least, extra), "merge")
 
     def _backwards(self, widths: dict[int, int], jitter: float) -> None:
-        fit = centre = self.best
+        fit = centre = self.climb.best
         for axis, width in widths.items():
             if fit.blocks[axis] > 1:
                 fit = self._try(self.moves.merge(fit, axis, width, width, jitter), "merge")
         for axis in widths:
             if (lost := centre.blocks[axis] - fit.blocks[axis]) > 0:
-                least = max(1, self.goal.least[axis] - fit.blocks[axis])
+                least = max(1, self.climb.goal.least[axis] - fit.blocks[axis])
                 fit = self._try(self.moves.split(fit, axis, least, lost), "split")
 
     def _try(self, start: Fit, move: str) -> Fit:
         """Fit a start, and recentre on it if it is the best so far."""
-        if start is self.best:
+        best, goal = self.climb.best, self.climb.goal
+        if start is best:
             return start
-        fit = self._fit(start, move, contender=True)
-        if self.goal.score(fit) > self.goal.score(self.best):
-            self.best = fit
+        # The bound that it would need, were the entropy to stay as it is.
+        target = best.elbo - best.penalty + self.problem.penalty(start.blocks)
+        target += goal.toll * (start.blocks[TAXA] - best.blocks[TAXA])
+        fit = self.fit(start, move, target if goal.criterion == "bicl" else -np.inf)
+        if goal.score(fit) > goal.score(best):
+            self.climb.best = fit
         return fit
 
-    def _fit(self, start: Fit, move: str, contender: bool = False) -> Fit:
-        problem = self.moves.problem
-        tolerance = max(_EM_TOLERANCE * (self.best.elbo - self.null), 1e-3)
-        target = (
-            self.best.bicl + problem.penalty(start.blocks)
-            if contender and self.goal.criterion == "bicl"
-            else -np.inf
-        )
-        fit = em(problem, start, tolerance, _SWEEPS, target)
-        self.budget -= len(fit.history)
+    def fit(self, start: Fit, move: str, target: float) -> Fit:
+        climb = self.climb
+        if self.stochastic:
+            start = self.stochastic.warm_up(self.problem, start, climb.rng)
+        fit = em(self.problem, start, climb.null, _EM_TOLERANCE, _SWEEPS, target)
+        climb.budget -= len(fit.history)
+        climb.path.append(describe(self.problem, fit, move))
         _log.debug("%s to %d x %d blocks: BIC-L %.1f", move, *fit.blocks, fit.bicl)
-        self.path.append(describe(problem, fit, move))
         return fit
 
-    def _gained_on(self, before: Fit) -> bool:
-        gained = self.goal.score(self.best) - self.goal.score(before)
-        return gained > max(_ROUND_TOLERANCE * (self.best.elbo - self.null), 0.01)
+
+def step_cost(problem: Problem) -> float:
+    """About what one step of EM costs, in non-zeros."""
+    return problem.view.n_cells + 20 * sum(problem.shape) + 50_000
+
+
+def sweeps_for(problem: Problem, effort: float = 1) -> float:
+    """The budget of a climb. A vast table gets none: greedy moves alone."""
+    return float(effort * min(6e8 / step_cost(problem), 3000))
 
 
 def describe(problem: Problem, fit: Fit, move: str) -> dict[str, Any]:
     """A row of the explored path."""
     return {
+        "level": "taxa",
         "move": move,
         "taxon_blocks": fit.blocks[TAXA],
         "sample_blocks": fit.blocks[SAMPLES],

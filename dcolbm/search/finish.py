@@ -19,19 +19,18 @@ _TOLERANCE, _SWEEPS = 1e-6, 500  # the tolerance is a share of the gain over 1 x
 class Solution:
     """A fit, with the memberships and the block of each taxon and each sample."""
 
+    problem: Problem
     fit: Fit
     memberships: tuple[csr_array, csr_array]
     labels: tuple[NDArray, NDArray]
     supported: tuple[int, int]  # the blocks that EM kept apart; any more were cut on request
 
 
-def finish(
-    problem: Problem, goal: Goal, fit: Fit, null: float, rng: np.random.Generator
-) -> Solution:
+def finish(problem: Problem, goal: Goal, fit: Fit, null: float, seed: int) -> Solution:
     """Converge, without the blocks that are no node's likeliest."""
-    tolerance = max(_TOLERANCE * (fit.elbo - null), 1e-4)
+    rng = np.random.default_rng(seed)
     while True:
-        fit = em(problem, fit, tolerance, _SWEEPS)
+        fit = em(problem, fit, null, _TOLERANCE, _SWEEPS)
         weights = sample_weights(problem, fit)
         eta = place(problem, weights)
         labels = [fit.tau.argmax(axis=1), eta.argmax(axis=1)]
@@ -50,9 +49,9 @@ def finish(
         forced = from_memberships(problem, hard[TAXA], tally(problem, hard[SAMPLES]))
         fit = replace(forced, history=[forced.elbo], converged=fit.converged)
         # The probabilities are still the model's own, and show how alike the halves are.
-        tau = update_taxa(problem, fit, fit.samples, tolerance, steps=1).tau
+        tau = update_taxa(problem, fit, fit.samples, 0, steps=1).tau
         eta = place(problem, sample_weights(problem, fit))
-    return Solution(fit, (trimmed(tau), eta), (labels[TAXA], labels[SAMPLES]), supported)
+    return Solution(problem, fit, (trimmed(tau), eta), (labels[TAXA], labels[SAMPLES]), supported)
 
 
 def _cut_to(side: Side, n_blocks: int, rng: np.random.Generator) -> NDArray:

@@ -1,7 +1,6 @@
 """Moves from a fit to the start of another: splits and merges of blocks.
 
-Moves of taxa need only the fit's statistics. Moves of samples are worked out on the pilot, by
-whichever process holds it.
+Moves of taxa need only the fit's statistics. Moves of samples are worked out on the pilot.
 """
 
 from collections.abc import Callable
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm.engine.em import Fit, from_memberships, update_taxa
+from dcolbm.engine.pieces import Piece
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
 from dcolbm.engine.sweep import tally
 from dcolbm.search.sides import Side, merge_memberships, split_memberships
@@ -28,6 +28,7 @@ class Moves:
 
     problem: Problem
     rng: np.random.Generator
+    toll: float = 0.0  # on a taxon block
 
     def split(self, fit: Fit, axis: int, least: int, most: int, jitter: float = 0) -> Fit:
         return self._move(_split, fit, axis, least, most, jitter)
@@ -37,8 +38,13 @@ class Moves:
 
     def cleave(self, fit: Fit, count: int) -> Fit:
         """Split sample blocks along differences that today's taxon blocks may not show."""
-        return self.problem.executor.call(
-            _cleave, self.problem.pilot, fit, count, self.rng.spawn(1)[0]
+        pilot = self.problem.pilot
+        eta = Side.of(pilot, fit, SAMPLES).memberships
+        shares, blocks = pilot.executor.call(
+            _cleft, pilot.pieces[0], eta.argmax(axis=1), count, self.rng.spawn(1)[0]
+        )
+        return from_memberships(
+            pilot, fit.tau, tally(pilot, split_memberships(eta, shares, blocks))
         )
 
     def _move(
@@ -46,14 +52,15 @@ class Moves:
     ) -> Fit:
         larger = (fit.blocks[0] + (axis == TAXA), fit.blocks[1] + (axis == SAMPLES))
         price = self.problem.penalty(larger) - self.problem.penalty(fit.blocks)
+        price += self.toll * (axis == TAXA)
         scale = self.problem.shape[axis] / self.problem.pilot.shape[axis]
         choice = _Choice(least, most, price / scale, jitter, self.rng.spawn(1)[0])
         if axis == TAXA:
             tau = move(Side.of(self.problem, fit, TAXA), choice)
             return fit if tau is None else settle(self.problem, tau, fit)
-        return (
-            self.problem.executor.call(_move_samples, move, self.problem.pilot, fit, choice) or fit
-        )
+        pilot = self.problem.pilot
+        eta = move(Side.of(pilot, fit, SAMPLES), choice)
+        return fit if eta is None else from_memberships(pilot, fit.tau, tally(pilot, eta))
 
 
 def settle(problem: Problem, tau: NDArray, fit: Fit) -> Fit:
@@ -102,23 +109,17 @@ def _merge(side: Side, choice: _Choice) -> NDArray | None:
     return merge_memberships(side.memberships, pairs) if pairs else None
 
 
-def _move_samples(move: _Move, pilot: Problem, fit: Fit, choice: _Choice) -> Fit | None:
-    eta = move(Side.of(pilot, fit, SAMPLES), choice)
-    return None if eta is None else from_memberships(pilot, fit.tau, tally(pilot, eta))
-
-
-def _cleave(pilot: Problem, fit: Fit, count: int, rng: np.random.Generator) -> Fit:
-    eta = Side.of(pilot, fit, SAMPLES).memberships
-    labels = eta.argmax(axis=1)
-    sizes = np.bincount(labels, minlength=eta.shape[1]) - 1.0
-    candidates = np.flatnonzero(sizes > 0)
-    if not len(candidates):
-        return fit
-    odds = sizes[candidates] / sizes[candidates].sum()
-    blocks = rng.choice(candidates, min(count, len(candidates)), replace=False, p=odds)
-    shares, values = np.zeros(len(labels)), pilot.pieces[0].values()
+def _cleft(
+    piece: Piece, labels: NDArray, count: int, rng: np.random.Generator
+) -> tuple[NDArray, NDArray]:
+    """Each sample's half, and the blocks that were halved: at random, the large more often."""
+    odds = np.maximum(np.bincount(labels) - 1.0, 0)
+    count = min(count, int(np.count_nonzero(odds)))
+    blocks = (
+        rng.choice(len(odds), count, replace=False, p=odds / odds.sum()) if count else labels[:0]
+    )
+    shares, values = np.zeros(len(labels)), piece.values()
     for block in blocks:
-        shares[labels == block] = spectral_labels(
-            values[labels == block], pilot.law.margins, 2, rng
-        )
-    return from_memberships(pilot, fit.tau, tally(pilot, split_memberships(eta, shares, blocks)))
+        members = labels == block
+        shares[members] = spectral_labels(values[members], piece.layout.law.margins, 2, rng)
+    return shares, blocks

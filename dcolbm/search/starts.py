@@ -1,14 +1,39 @@
 """Where a climb begins."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from dcolbm.engine.em import Fit, from_memberships
-from dcolbm.engine.problem import SAMPLES, TAXA
-from dcolbm.engine.sweep import tally
-from dcolbm.search.climb import Goal
+from dcolbm.engine.em import Fit, from_memberships, sample_weights, single_block
+from dcolbm.engine.problem import SAMPLES, TAXA, Problem
+from dcolbm.engine.sweep import place, tally
+from dcolbm.search.climb import Climb, Goal, sweeps_for
 from dcolbm.search.moves import Moves
 from dcolbm.search.spectral import spectral_labels
+
+
+@dataclass(frozen=True)
+class Restart:
+    """Where one search of the pilot ended."""
+
+    tau: NDArray
+    eta: NDArray
+    score: float
+    path: list[dict[str, Any]]
+    levels: list[dict[str, Any]] = field(default_factory=list)
+
+
+def spectral_restart(
+    pilot: Problem, goal: Goal, sample_blocks: int, seed: np.random.SeedSequence
+) -> Restart:
+    rng = np.random.default_rng(seed)
+    start = spectral_start(Moves(pilot, rng), goal, sample_blocks)
+    climb = Climb(goal, start, single_block(pilot).elbo, sweeps_for(pilot), rng)
+    fit = climb.run(pilot)
+    eta = place(pilot, sample_weights(pilot, fit)).toarray()
+    return Restart(fit.tau, eta, goal.score(fit), climb.path)
 
 
 def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:

@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 from dcolbm.errors import InputError
 from dcolbm.options import SimulateOptions
 from dcolbm.simulation.clades import Clades
+from dcolbm.store.batches import SAMPLE_COST, SHARD_CELLS
 
 _SIZES = ("taxa", "samples", "taxon_blocks", "sample_blocks", "richness")
 _PRESETS = {"small": (600, 800, 6, 5, 80), "compendium": (4_680, 168_464, 12, 10, 55.2)}
 _MEDIAN_DEPTH = 37_000
-_CHUNK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,10 @@ class Community:
     def counts(self) -> Iterator[csr_array]:
         """The table as runs of consecutive samples, each (samples, taxa)."""
         rng = np.random.default_rng([self.options.seed, 1])
-        n_taxa, step = len(self.abundances), max(1, int(_CHUNK_CELLS / self.richness))
+        n_taxa, step = (
+            len(self.abundances),
+            max(1, int(SHARD_CELLS / (self.richness + SAMPLE_COST))),
+        )
         colonists = None
         for study in range(self.options.studies):
             samples = np.flatnonzero(self.studies == study)
@@ -72,10 +75,8 @@ class Community:
                 odds = (self.abundances * effects)[:, None] * self.alpha[self.taxon_blocks]
                 shares = odds / odds.sum(axis=0)
                 colonists, reached = colonists or self._colonists(shares), shares.T.cumsum(axis=1)
-            for first in range(0, len(samples), step):
-                yield self._draw(
-                    self.sample_blocks[samples[first : first + step]], colonists, reached, rng
-                )
+            for run in np.array_split(self.sample_blocks[samples], -(-len(samples) // step)):
+                yield self._draw(run, colonists, reached, rng)
 
     def _colonists(self, shares: NDArray) -> float:
         """How many draws a sample needs, on average, to hold `richness` distinct taxa."""
@@ -96,7 +97,8 @@ class Community:
         taxa, row_blocks = np.empty(len(rows), np.int64), blocks[rows]
         for block, cumulative in enumerate(reached):
             here = np.flatnonzero(row_blocks == block)
-            taxa[here] = np.searchsorted(cumulative[:-1], rng.random(len(here)))
+            draws = np.searchsorted(cumulative[:-1], np.sort(rng.random(len(here))))
+            taxa[here] = rng.permutation(draws)
         table = csr_array((np.ones(len(rows)), (rows, taxa)), (len(blocks), reached.shape[1]))
         table.data *= rng.lognormal(0, self.options.noise, table.nnz)
         depths = rng.lognormal(np.log(_MEDIAN_DEPTH), self.options.depth_sd, len(blocks))

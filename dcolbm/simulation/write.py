@@ -46,7 +46,9 @@ def simulate(out: str | Path, **options: Any) -> Path:
         if suffix in _SEPARATORS:
             _write_text(community, taxa, samples, staged, _SEPARATORS[suffix])
         else:
-            table = Table(taxa, samples, _cells(community), source={"format": "simulated"})
+            table = Table(
+                taxa, samples, Cells(), source={"format": "simulated"}, runs=community.counts()
+            )
             add_tables(staged, [(stem(out), table)])
         staged_truth.mkdir()
         for name, columns in {
@@ -63,15 +65,6 @@ def simulate(out: str | Path, **options: Any) -> Path:
         staged_truth.rename(truth)
         staged.rename(out)
     return truth
-
-
-def _cells(community: Community) -> Cells:
-    cells, first = Cells(), 0
-    for run in community.counts():
-        entries = run.tocoo()
-        cells.add(entries.col, first + entries.row, entries.data)
-        first += run.shape[0]
-    return cells
 
 
 def _write_text(

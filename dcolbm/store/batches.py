@@ -32,19 +32,34 @@ def write_batch(location: str, name: str, table: Table) -> Batch:
 
     shards: list[StoredShard] = []
     counts, total = True, 0.0
-    for taxa, matrix in _shards(table, name):
-        values = matrix.data
-        whole = bool((values == np.rint(values)).all())
-        counts, total = counts and whole, total + float(values.sum())
-        arrays = {
-            "indptr": matrix.indptr.astype(np.int32),
-            "indices": matrix.indices.astype(np.int32),
-            "data": values.astype(np.uint32) if whole and values.max(initial=0) < 2**32 else values,
-            "taxa": taxa,
-        }
-        written = Group.write(location, f"{path}/shards/{len(shards)}", arrays)
-        shards.append(StoredShard(written, matrix.shape[0], matrix.nnz))
+    for run in table.runs or _sorted_runs(table, name):
+        shard, whole, run_total = write_shard(location, f"{path}/shards/{len(shards)}", run)
+        shards.append(shard)
+        counts, total = counts and whole, total + run_total
     return Batch(name, group, shards, counts, total, table.source)
+
+
+def write_shard(location: str, path: str, run: csr_array) -> tuple[StoredShard, bool, float]:
+    """Write a run of samples (samples, taxa). Also returns whether it holds counts, and its sum."""
+    present = np.zeros(run.shape[1], bool)
+    present[run.indices] = True
+    if present.mean() > 0.5:  # Shards that list the same taxa can share the list in memory.
+        present[:] = True
+    known = run.data[~np.isnan(run.data)]
+    whole = bool((known == np.rint(known)).all())
+    small = whole and len(known) == run.nnz and known.max(initial=0) < 2**32
+    arrays = {
+        "indptr": run.indptr.astype(np.int32),
+        "indices": (np.cumsum(present, dtype=np.int32) - 1).take(run.indices),
+        "data": run.data.astype(np.uint32 if small else np.float64),
+        "taxa": np.flatnonzero(present).astype(np.int32),
+    }
+    group = Group.write(location, path, arrays)
+    return (
+        StoredShard(group, run.shape[0], len(known), run.nnz - len(known)),
+        whole,
+        float(known.sum()),
+    )
 
 
 def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
@@ -54,8 +69,8 @@ def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
     return np.unique([0, *inner, len(costs)])
 
 
-def _shards(table: Table, name: str) -> Iterator[tuple[NDArray, csr_array]]:
-    """Each shard's taxa and matrix, through a bucket sort on disk: cells come in any order."""
+def _sorted_runs(table: Table, name: str) -> Iterator[csr_array]:
+    """Balanced runs of samples, through a bucket sort on disk: cells come in any order."""
     costs = np.full(len(table.samples), SAMPLE_COST)
     for chunk in table.cells:
         np.add.at(costs, chunk["sample"], 1)
@@ -76,13 +91,8 @@ def _shards(table: Table, name: str) -> Iterator[tuple[NDArray, csr_array]]:
             bucket_path.touch()
             cells = np.fromfile(bucket_path, CELL)
             bucket_path.unlink()
-            present = np.zeros(len(table.taxa), bool)
-            present[cells["taxon"]] = True
-            columns = np.cumsum(present, dtype=np.int32)[cells["taxon"]] - 1
-            matrix = csr_array(
-                (cells["value"], (cells["sample"] - np.int32(first), columns)),
-                shape=(stop - first, present.sum()),
-            )
+            places = (cells["sample"] - np.int32(first), cells["taxon"])
+            matrix = csr_array((cells["value"], places), (stop - first, len(table.taxa)))
             if matrix.nnz < len(cells):
                 pairs, times = np.unique(cells[["taxon", "sample"]], return_counts=True)
                 taxon, sample = pairs[times.argmax()]
@@ -90,4 +100,4 @@ def _shards(table: Table, name: str) -> Iterator[tuple[NDArray, csr_array]]:
                     f"{table.source.get('file', name)}: taxon {table.taxa[taxon]!r} has more "
                     f"than one value in sample {table.samples[sample]!r}"
                 )
-            yield np.flatnonzero(present).astype(np.int32), matrix
+            yield matrix

@@ -18,13 +18,14 @@ FORMAT, VERSION = "dcolbm-store", 1
 class StoredShard:
     """A run of a batch's samples, as CSR with samples in rows.
 
-    Its group holds `indptr` and `indices` (int32), `data` (the raw values), and `taxa` (int32),
-    which gives the batch's taxon for each of the shard's columns.
+    Its group holds `indptr` and `indices` (int32), `data` (the raw values, NaN where missing),
+    and `taxa` (int32), which gives the batch's taxon for each of the shard's columns.
     """
 
     group: Group
     n_samples: int
     n_nonzero: int
+    n_missing: int = 0
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from dcolbm.io.tree import Tree
 from dcolbm.store.annotations import Annotations, read_frame
 from dcolbm.store.groups import absolute
 from dcolbm.store.manifest import Batch, Manifest, latest
-from dcolbm.store.view import Shard, View
+from dcolbm.store.view import Shard, View, interned
 
 if TYPE_CHECKING:
     import dask.array
@@ -130,7 +130,7 @@ class Store:
                 stored,
                 batch.counts,
                 np.arange(stored.n_samples, dtype=np.int32),
-                taxa[stored.group.read(self.location, "taxa")],
+                interned(taxa[stored.group.read(self.location, "taxa")]),
             )
             for batch, taxa in zip(self.batches, self._index[1], strict=True)
             for stored in batch.shards
@@ -158,6 +158,7 @@ class Store:
 def _chunk(shard: Shard, n_taxa: int) -> Any:
     import sparse
 
-    cells = shard.load().tocoo()
+    values, missing = shard.load_masked()
+    cells = (values + missing * np.nan).tocoo()
     coordinates = np.stack([shard.taxa[cells.col], cells.row])
     return sparse.COO(coordinates, cells.data, shape=(n_taxa, len(shard.rows)))

@@ -3,12 +3,21 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcolbm.store.groups import Group
 from dcolbm.store.manifest import StoredShard
+
+_arrays: WeakValueDictionary[bytes, NDArray] = WeakValueDictionary()
+
+
+def interned(array: NDArray) -> NDArray:
+    """One object for equal arrays. The thousand shards of a vast table list the same taxa."""
+    return _arrays.setdefault(array.dtype.str.encode() + hashlib.sha1(array.data).digest(), array)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +29,7 @@ class Shard:
     counts: bool
     rows: NDArray  # the stored rows that are kept
     columns: NDArray  # for each stored column, the view's taxon, or -1
+    held: csr_array | None = None  # the stored values, if they are in memory
 
     @cached_property
     def key(self) -> str:
@@ -32,7 +42,7 @@ class Shard:
     @cached_property
     def taxa(self) -> NDArray:
         """The view's taxa that this shard may hold, in order."""
-        return np.unique(self.columns[self.columns >= 0])
+        return interned(np.unique(self.columns[self.columns >= 0]))
 
     @property
     def n_cells(self) -> float:
@@ -41,13 +51,29 @@ class Shard:
 
     def load(self) -> csr_array:
         """The values (len(rows), len(taxa)) in float64, summed where taxa were merged."""
-        data, indices, indptr = (
-            self.stored.group.read(self.location, name) for name in ("data", "indices", "indptr")
+        return self.load_masked()[0]
+
+    def load_masked(self) -> tuple[csr_array, csr_array]:
+        """The values, and apart from them the missing cells. A sum with one is missing too."""
+        matrix = self._regrouped()
+        if not self.stored.n_missing:
+            return matrix, csr_array(matrix.shape, dtype=bool)
+        missing = csr_array(
+            (np.isnan(matrix.data), matrix.indices, matrix.indptr), matrix.shape, copy=True
         )
-        matrix = csr_array((data, indices, indptr), (self.stored.n_samples, len(self.columns)))
+        matrix.data[missing.data] = 0
+        for each in (matrix, missing):
+            each.eliminate_zeros()
+        return matrix, missing
+
+    def _regrouped(self) -> csr_array:
+        if (matrix := self.held) is None:
+            names = ("data", "indices", "indptr")
+            parts = tuple(self.stored.group.read(self.location, name) for name in names)
+            matrix = csr_array(parts, (self.stored.n_samples, len(self.columns)))
         if len(self.rows) < self.stored.n_samples:
             matrix = matrix[self.rows]
-        matrix.data = matrix.data.astype(np.float64)
+        matrix = csr_array((matrix.data.astype(float), matrix.indices, matrix.indptr), matrix.shape)
         if np.array_equal(self.columns, self.taxa):
             return matrix
         kept = np.flatnonzero(self.columns >= 0).astype(np.int32)
@@ -75,6 +101,17 @@ class View:
         """One value for each sample, cut up by shard."""
         return np.split(values, np.cumsum([len(shard.rows) for shard in self.shards])[:-1])
 
+    def in_memory(self) -> "View":
+        """Read once, so that regroupings read no more. Missing cells become zeros."""
+        shards = []
+        for shard in self.shards:
+            held = shard.load()
+            stored = StoredShard(Group(shard.key, {}), len(shard.rows), held.nnz)
+            shards.append(
+                Shard("", stored, shard.counts, np.arange(len(shard.rows)), shard.taxa, held)
+            )
+        return View(shards, self.n_taxa)
+
     def with_samples(self, kept: NDArray) -> "View":
         """Only the samples where `kept` is true."""
         pairs = zip(self.shards, self.per_shard(kept), strict=True)
@@ -88,5 +125,5 @@ class View:
     def grouped(self, groups: NDArray) -> "View":
         """Taxon i summed into taxon `groups[i]`, or left out where that is -1."""
         lookup = np.append(groups, -1).astype(np.int32)
-        shards = [replace(shard, columns=lookup[shard.columns]) for shard in self.shards]
+        shards = [replace(shard, columns=interned(lookup[shard.columns])) for shard in self.shards]
         return View(shards, int(lookup.max()) + 1)

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import kl_div
 
 # Keeps the log-density of a count finite in a block pair that has none.
 LEAST_MEAN = 1e-9
@@ -27,14 +28,15 @@ class Law(ABC):
     quasi: ClassVar[bool] = False  # whether φ and the weights of the taxa are estimated
     margins: bool = False
     dispersion: float = 1.0
+    reference_depth: float = 0.0  # that samples are thinned to, if they are
 
     def for_depths(self, depths: NDArray) -> Self:
         """This law, set for a table whose samples hold these numbers of reads."""
         return self
 
     @abstractmethod
-    def values(self, table: csr_array, counts: bool) -> NDArray:
-        """x for each stored cell of `table` (samples, taxa), which holds `counts` or not."""
+    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
+        """x, in float32, for each stored cell of samples with these totals and numbers of reads."""
 
     @abstractmethod
     def log_base(self, values: NDArray) -> float:
@@ -43,6 +45,14 @@ class Law(ABC):
     @abstractmethod
     def natural(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
         """θ and b at the mean α."""
+
+    def deviance(self, values: NDArray, means: NDArray) -> NDArray:
+        """Twice the log-likelihood that each cell loses to one whose mean is its value."""
+        return 2 * kl_div(values, means) / self.dispersion
+
+    def toll(self, n_samples: int) -> float:
+        """What a taxon block must add to the criterion, on top of its penalty."""
+        return 0.0
 
     def mean(self, sums: NDArray, exposure: NDArray) -> NDArray:
         """The α that maximises the likelihood of block pairs with these totals."""

@@ -15,11 +15,14 @@ class Bernoulli(Law):
 
     name = "bernoulli"
 
-    def values(self, table: csr_array, counts: bool) -> NDArray:
-        return np.sign(table.data)
+    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
+        return np.sign(table.data).astype(np.float32)
 
     def log_base(self, values: NDArray) -> float:
         return 0.0
+
+    def deviance(self, values: NDArray, means: NDArray) -> NDArray:
+        return -2 * np.log(np.clip(np.where(values > 0, means, 1 - means), LEAST_MEAN, 1))
 
     def mean(self, sums: NDArray, exposure: NDArray) -> NDArray:
         return np.minimum(super().mean(sums, exposure), 1 - LEAST_MEAN)

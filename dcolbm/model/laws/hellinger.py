@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from dcolbm.model.depth import read_depths
 from dcolbm.model.laws.base import Law
 
 
@@ -24,22 +23,31 @@ class Hellinger(Law):
     name = "hellinger"
     quasi = True
     margins: bool = True
-    reference_depth: float = 0.0
 
     def for_depths(self, depths: NDArray) -> Self:
         return replace(self, reference_depth=float(np.quantile(depths, 0.25)))
 
-    def values(self, table: csr_array, counts: bool) -> NDArray:
-        depths = read_depths(table, counts, at_least=self.reference_depth)
+    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
+        def by_cell(of_samples: NDArray) -> NDArray:
+            return np.repeat(of_samples.astype(np.float32), np.diff(table.indptr))
+
         kept = np.minimum(self.reference_depth / depths, 1)
-        lengths = np.diff(table.indptr)
-        thinned = table.data * np.repeat(kept * depths / table.sum(axis=1), lengths)
+        x = by_cell(kept * depths / totals)
+        x *= table.data
         # E √Binomial(y, p): exact for y = 1, for p = 1, and as y p tends to 0 or to infinity.
-        roots = thinned / np.sqrt(thinned + np.repeat(1 - kept, lengths))
-        if self.dispersion >= 1:
-            return roots
-        # Counting alone gives a rare taxon the dispersion p. No sample is trusted beyond that.
-        return roots * np.repeat(np.minimum(self.dispersion / kept, 1), lengths)
+        x /= np.sqrt(x + by_cell(1 - kept))
+        if self.dispersion < 1:
+            # Counting alone gives a rare taxon the dispersion p. No sample is trusted beyond that.
+            x *= by_cell(np.minimum(self.dispersion / kept, 1))
+        return x
+
+    def toll(self, n_samples: int) -> float:
+        """A root damps the contrasts of a taxon that is nearly everywhere, but not of a rare one.
+
+        That misfit grows with the samples and the penalty only with their log, so in a compendium
+        each of the commonest taxa would buy a block of its own.
+        """
+        return 0.03 * max(n_samples - 12_000, 0)
 
     def log_base(self, values: NDArray) -> float:
         return float((values - xlogy(values, values)).sum())

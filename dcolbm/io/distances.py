@@ -1,0 +1,36 @@
+"""A square matrix of distances, with the same ids on both axes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dcolbm.errors import InputError
+from dcolbm.io import limits
+from dcolbm.io.formats import wide
+from dcolbm.io.grid import read_grid
+from dcolbm.io.orientation import TAXA_IN_ROWS, Known
+from dcolbm.io.source import reading
+
+
+def read_distances(path: str | Path) -> pd.DataFrame:
+    with reading(path, ".tsv") as source:
+        grid = read_grid(source)
+        limits.check(len(grid.header) - 1, limits.DISTANCES, "columns of distances")
+        table = wide.read(grid, Known(), TAXA_IN_ROWS)
+        if sorted(table.taxa) != sorted(table.samples):
+            raise InputError("is not a distance matrix: its rows and columns have different ids")
+        values = np.zeros((len(table.taxa),) * 2)
+        for chunk in table.cells:
+            values[chunk["taxon"], chunk["sample"]] = chunk["value"]
+        frame = pd.DataFrame(values, table.taxa, table.samples)[table.taxa]
+        values = frame.to_numpy()
+        if (
+            not (values >= 0).all()
+            or not np.allclose(values, values.T, rtol=1e-3)
+            or values.trace()
+        ):
+            raise InputError(
+                "distances must be complete, symmetric, not negative, and 0 on the diagonal"
+            )
+        return frame

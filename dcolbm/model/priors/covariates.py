@@ -1,0 +1,75 @@
+"""Proportions from a softmax regression on covariates: π_i = softmax(v_i Γ)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+
+from dcolbm.model.priors.constant import Prior, Proportions
+
+# A category that never occurs in a block would have an infinite coefficient. This is a normal
+# prior with an SD of 5 on the coefficients of covariates that have an SD of 1.
+_RIDGE = 1 / 25
+_COLD_STEPS, _WARM_STEPS = 40, 5
+
+
+@dataclass(frozen=True, eq=False)
+class CovariatePrior(Prior):
+    terms: NDArray  # (n_nodes, n_terms): ones, then the covariates made orthonormal
+    basis: NDArray  # terms = [1, covariates] @ basis
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, covariates: NDArray, names: list[str]) -> "CovariatePrior":
+        raw = np.column_stack([np.ones(len(covariates)), covariates])
+        triangle = np.linalg.qr(raw / np.sqrt(len(raw)), mode="r")
+        basis = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])
+        return cls(len(raw), (raw @ basis).astype(np.float32), basis, ("intercept", *names))
+
+    def design(self) -> csr_array:
+        return csr_array(self.terms)
+
+    def subset(self, nodes: NDArray) -> "CovariatePrior":
+        return CovariatePrior(len(nodes), self.terms[nodes], self.basis, self.names)
+
+    def penalty(self, n_blocks: int) -> float:
+        return len(self.names) * super().penalty(n_blocks)
+
+    def fit(
+        self, sums: NDArray, memberships: NDArray | None = None, start: Proportions | None = None
+    ) -> Proportions:
+        if start is None:
+            initial = np.zeros_like(sums)
+            initial[0] = np.log(np.maximum(sums[0], 1e-9))
+        else:
+            initial = start.coefficients
+        scale = 1 / np.sqrt(sums[0] + 1)  # The curvature in a block is about its size.
+
+        def loss(scaled: NDArray) -> tuple[float, NDArray]:
+            value, gradient = self.objective(sums, scaled.reshape(sums.shape) * scale)
+            return -value, -(gradient * scale).ravel()
+
+        steps = {"maxiter": _COLD_STEPS if start is None else _WARM_STEPS}
+        best = minimize(loss, (initial / scale).ravel(), jac=True, method="L-BFGS-B", options=steps)
+        return Proportions(best.x.reshape(sums.shape) * scale, -best.fun)
+
+    def objective(self, sums: NDArray, coefficients: NDArray) -> tuple[float, NDArray]:
+        """Σ τ log π with the ridge, and its gradient Σ_i (τ_i − π_i) v_i."""
+        rows, times = self._distinct
+        logits = rows @ coefficients
+        top = logits.max(axis=1, keepdims=True)
+        odds = np.exp(logits - top)
+        mass = odds.sum(axis=1, keepdims=True)
+        slopes = coefficients - coefficients.mean(axis=1, keepdims=True)
+        slopes[0] = 0
+        fitted = (sums * coefficients).sum() - times @ (top + np.log(mass))[:, 0]
+        gradient = sums - (rows.T * times) @ (odds / mass)
+        return float(fitted - _RIDGE * (slopes**2).sum() / 2), gradient - _RIDGE * slopes
+
+    @cached_property
+    def _distinct(self) -> tuple[NDArray, NDArray]:
+        rows, times = np.unique(self.terms, axis=0, return_counts=True)
+        return rows.astype(float), times

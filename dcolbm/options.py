@@ -126,7 +126,7 @@ class ComputeOptions(Options):
     scratch: str | Path | None = option(
         None,
         Path,
-        "For temporary stores and checkpoints, which workers must see. By default, beside the result.",
+        "For temporary stores, which workers must see. By default, beside the result.",
     )
 
 
@@ -167,7 +167,7 @@ class PriorOptions(Options):
     phylo_prior: bool | None = option(
         None,
         bool,
-        "Let relatives inform a taxon's block. On if there is a tree or lineages.",
+        "Let relatives inform a taxon's block. On by default.",
     )
     sample_covariates: tuple[str, ...] = option(
         (), list, "Metadata columns that inform a sample's block.", metavar="COLUMNS"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import entr
 
 from dcolbm.engine import kernels
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
@@ -13,6 +12,7 @@ from dcolbm.engine.sweep import Tally, sweep
 from dcolbm.model.priors import Proportions
 
 _LEAST_GAIN = 1e-3  # nats
+_CHUNK = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +111,16 @@ def tally_taxa(
 
 def from_memberships(problem: Problem, tau: NDArray, samples: Tally) -> Fit:
     """The fit with the taxa's memberships `tau` and this tally of the samples'."""
-    tau = tau.astype(np.float64)
-    sums = np.vstack([samples.values.T @ tau, problem.taxon_terms.T @ tau])
-    taxa = Tally.of(sums, samples.exposure.shape[::-1], entr(tau).sum())
-    return maximise(problem, tau.astype(np.float32), taxa, samples)
+    sums: NDArray | float = 0.0
+    entropy = 0.0
+    for first in range(0, len(tau), _CHUNK):  # in float64, without a second τ in memory
+        rows = slice(first, first + _CHUNK)
+        part, terms = tau[rows].astype(float), problem.taxon_terms
+        terms = terms if len(tau) <= _CHUNK else terms[rows]
+        sums += np.vstack([samples.values[rows].T @ part, terms.T @ part])
+        entropy -= np.vdot(part, np.log(np.maximum(part, 1e-300)))
+    taxa = Tally.of(np.asarray(sums), samples.exposure.shape[::-1], entropy)
+    return maximise(problem, tau.astype(np.float32, copy=False), taxa, samples)
 
 
 def single_block(problem: Problem) -> Fit:

@@ -53,6 +53,10 @@ class Problem:
         """About the most that a feature can add up to."""
         return float(max(self.sample_margins.sum(), self.totals.max(), self.shape[SAMPLES]))
 
+    def heaviest(self, count: int) -> NDArray:
+        """The taxa with the greatest Σ x, in order of position."""
+        return np.sort(np.argpartition(self.totals.sum(axis=1), -count)[-count:])
+
     def penalty(self, blocks: tuple[int, int]) -> float:
         """What BIC-L takes from the bound of a model with these block counts."""
         return criteria.penalty(self.priors, blocks)

@@ -59,8 +59,7 @@ class Stochastic:
         """Taxa with the weights that make their sums unbiased: all the heavy, and some light."""
         if len(self.order) < 2 * _HEAVY_TAXA:
             return [(self.order, 1)]
-        mass = problem.margins.sum(axis=1)[self.order]
-        heavy = mass > np.partition(mass, -_HEAVY_TAXA)[-_HEAVY_TAXA]
+        heavy = np.isin(self.order, problem.heaviest(_HEAVY_TAXA))
         light = self.order[~heavy][rng.integers(_TAXON_STRIDE) :: _TAXON_STRIDE]
         return [(self.order[heavy], 1), (light, _TAXON_STRIDE)]
 

@@ -46,7 +46,7 @@ def tree_restart(
         else:
             priors = (Prior(int(level.clades.max()) + 1), pilot.priors[SAMPLES])
             law = replace(pilot.law, dispersion=1.0)
-            problem = calibrated(counts.grouped(level.clades), law, Executor(), priors=priors)
+            problem = calibrated(counts.grouped(level.clades), law, Executor(), priors=priors).pilot
             effort = _LEVELS_EFFORT / len(chosen)
         aim, moves = goal.within(problem.shape[TAXA]), Moves(problem, rng)
         if above is None:

@@ -13,10 +13,10 @@ from dcolbm.engine.em import Fit, from_memberships, update_taxa
 from dcolbm.engine.pieces import Piece
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
 from dcolbm.engine.sweep import tally
-from dcolbm.search.sides import Side, merge_memberships, split_memberships
+from dcolbm.search.sides import ALL, Side, merge_memberships, split_memberships
 from dcolbm.search.spectral import spectral_labels
 
-_SETTLING_STEPS = 4
+_SETTLING_STEPS, _GUIDING_TAXA = 4, 40_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,13 @@ class Moves:
         scale = self.problem.shape[axis] / self.problem.pilot.shape[axis]
         choice = _Choice(least, most, price / scale, jitter, self.rng.spawn(1)[0])
         if axis == TAXA:
-            tau = move(Side.of(self.problem, fit, TAXA), choice)
+            # Of very many taxa, the rarest say too little to guide a move. They follow it.
+            rows = ALL if len(fit.tau) <= _GUIDING_TAXA else self.problem.heaviest(_GUIDING_TAXA)
+            tau = move(Side.of(self.problem, fit, TAXA, rows), choice, fit.tau, rows)
             return fit if tau is None else settle(self.problem, tau, fit)
         pilot = self.problem.pilot
-        eta = move(Side.of(pilot, fit, SAMPLES), choice)
+        side = Side.of(pilot, fit, SAMPLES)
+        eta = move(side, choice, side.memberships, ALL)
         return fit if eta is None else from_memberships(pilot, fit.tau, tally(pilot, eta))
 
 
@@ -83,18 +86,22 @@ class _Choice:
         return order[np.argsort(ranks)]
 
 
-_Move = Callable[[Side, _Choice], NDArray | None]
+# From a side, to new memberships for all nodes, of which the side holds some rows.
+_Move = Callable[[Side, _Choice, NDArray, NDArray | slice], NDArray | None]
 
 
-def _split(side: Side, choice: _Choice) -> NDArray | None:
-    shares, gains = side.halves(choice.rng)
+def _split(
+    side: Side, choice: _Choice, memberships: NDArray, rows: NDArray | slice
+) -> NDArray | None:
+    shares = np.full(len(memberships), 0.5)
+    shares[rows], gains = side.halves(choice.rng)
     count = np.clip((gains > choice.price).sum(), choice.least, choice.most)
-    return (
-        split_memberships(side.memberships, shares, choice.order(gains)[:count]) if count else None
-    )
+    return split_memberships(memberships, shares, choice.order(gains)[:count]) if count else None
 
 
-def _merge(side: Side, choice: _Choice) -> NDArray | None:
+def _merge(
+    side: Side, choice: _Choice, memberships: NDArray, rows: NDArray | slice
+) -> NDArray | None:
     matrix = side.merge_gains()
     first, second = np.triu_indices(len(matrix), 1)
     gains = matrix[first, second]
@@ -106,7 +113,7 @@ def _merge(side: Side, choice: _Choice) -> NDArray | None:
         if not used & {first[k], second[k]}:
             pairs.append((int(first[k]), int(second[k])))
             used.update(pairs[-1])
-    return merge_memberships(side.memberships, pairs) if pairs else None
+    return merge_memberships(memberships, pairs) if pairs else None
 
 
 def _cleft(

@@ -14,6 +14,7 @@ from dcolbm.engine.sweep import profiles
 from dcolbm.model.laws import Law
 from dcolbm.model.merging import merge_losses
 
+ALL = slice(None)
 _POWER_STEPS, _EM_STEPS = 3, 5
 
 
@@ -27,10 +28,12 @@ class Side:
     memberships: NDArray  # (nodes, n_blocks)
 
     @classmethod
-    def of(cls, problem: Problem, fit: Fit, axis: int) -> "Side":
+    def of(cls, problem: Problem, fit: Fit, axis: int, taxa: NDArray | slice = ALL) -> "Side":
         if axis == TAXA:
-            exposure = problem.margins @ fit.samples.exposure
-            return cls(problem.law, fit.samples.values, exposure, fit.tau)
+            margins = problem.margins if taxa is ALL else problem.margins[taxa]
+            return cls(
+                problem.law, fit.samples.values[taxa], margins @ fit.samples.exposure, fit.tau[taxa]
+            )
         weights = sample_weights(problem, fit)
         return cls(problem.law, *profiles(problem, weights, fit.tau, fit.taxa.exposure))
 

@@ -46,7 +46,7 @@ def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
 
 
 def grow(moves: Moves, goal: Goal, tau: NDArray, eta: NDArray) -> Fit:
-    """Split taxon blocks while it pays, with the samples held still, then meet the goal's counts.
+    """Split and merge taxon blocks while it pays, with the samples held still, within the goal.
 
     No sweep comes first: under too few taxon blocks, it would blur the sample blocks.
     """
@@ -58,6 +58,10 @@ def grow(moves: Moves, goal: Goal, tau: NDArray, eta: NDArray) -> Fit:
         if not lacking and larger.bicl <= fit.bicl:
             break
         fit = larger
+    while (room := fit.blocks[TAXA] - least) > 0:
+        if (smaller := moves.merge(fit, TAXA, 0, room)).bicl <= fit.bicl:
+            break
+        fit = smaller
     while (lacking := goal.least[SAMPLES] - fit.blocks[SAMPLES]) > 0:
         fit = moves.split(fit, SAMPLES, lacking, lacking)
     return fit

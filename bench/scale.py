@@ -9,7 +9,7 @@ import dcolbm
 from bench.measure import dcolbm_command, heading, plain_sweep_seconds, row
 from bench.tables import ari, planted, simulated
 from dcolbm.api.compute import computing
-from dcolbm.api.fitting import prepare_job
+from dcolbm.api.job import prepare_job
 from dcolbm.engine.em import em, from_memberships, sample_weights, single_block
 from dcolbm.engine.stochastic import Stochastic
 from dcolbm.engine.sweep import sweep, tally

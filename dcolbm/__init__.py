@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from dcolbm.api.collections import collection as collection
     from dcolbm.api.fitting import fit as fit
     from dcolbm.api.info import info as info
     from dcolbm.api.inputs import ingest as ingest
     from dcolbm.api.inputs import open_store as open_store
     from dcolbm.errors import InputError as InputError
+    from dcolbm.results.collection import Collection as Collection
     from dcolbm.results.model import Model as Model
     from dcolbm.results.stored import load as load
     from dcolbm.simulation.write import simulate as simulate
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `dcolbm --help` loads no heavy library.
 _HOMES = {
+    "collection": "api.collections",
+    "Collection": "results.collection",
     "fit": "api.fitting",
     "info": "api.info",
     "ingest": "api.inputs",

@@ -114,6 +114,9 @@ class FilterOptions(SeedOptions):
     hold_out: float = option(
         0, float, "Hide this share of the cells, and score the fit on them.", most=0.5
     )
+    hold_out_in: str | None = option(
+        None, str, "Hide cells of these samples alone.", metavar="COLUMN=A,B"
+    )
 
 
 @dataclass(frozen=True)
@@ -147,6 +150,9 @@ class ModelOptions(Options):
         64, int, "Search up to this many blocks on each axis.", least=1, most=MOST_BLOCKS
     )
     criterion: str = option("bicl", ("bicl", "icl"), "What chooses the numbers of blocks.")
+    restarts: int | None = option(
+        None, int, "Independent searches. By default 2 to 12, by size.", least=1, most=1000
+    )
 
 
 @dataclass(frozen=True)
@@ -156,9 +162,6 @@ class SearchOptions(SeedOptions):
     )
     method: str = option(
         "auto", ("auto", "exact", "stochastic"), "The updates. auto goes by the table's size."
-    )
-    restarts: int | None = option(
-        None, int, "Independent searches. By default 2 to 12, by size.", least=1, most=1000
     )
 
 
@@ -190,7 +193,24 @@ class PriorOptions(Options):
 class FitOptions(
     ComputeOptions, PriorOptions, SearchOptions, ModelOptions, FilterOptions, InputOptions
 ):
-    pass
+    adjust_for: str | None = option(
+        None,
+        str,
+        "A metadata column of studies, or `batch`: each gets its own taxon levels.",
+        metavar="COLUMN",
+    )
+
+
+@dataclass(frozen=True)
+class CollectionOptions(ComputeOptions, ModelOptions, FilterOptions, InputOptions):
+    model: str = option(
+        "auto",
+        ("iid", "pi", "rho", "pirho", "auto"),
+        "Which block proportions are each table's own: none, the taxa's, the samples', or both.",
+    )
+    density: bool | None = option(None, bool, "Give each table a density factor. auto tries both.")
+    partition: bool = option(False, bool, "Find the groups of tables that share a structure.")
+    by: str | None = option(None, str, "Split the input by this metadata column.", metavar="COLUMN")
 
 
 @dataclass(frozen=True)

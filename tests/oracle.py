@@ -33,9 +33,11 @@ def maximise(x, exposure, tau, eta):
     return (tau.T @ x @ eta) / (tau.T @ exposure @ eta), tau.mean(axis=0), eta.mean(axis=0)
 
 
-def bound(x, exposure, tau, eta, law):
+def bound(x, exposure, tau, eta, law, seen=True):
     alpha, pi, rho = maximise(x, exposure, tau, eta)
-    cells = np.einsum("ijqr,iq,jr->", log_density(x, exposure, alpha, law), tau, eta)
+    cells = (
+        np.einsum("ijqr,iq,jr->ij", log_density(x, exposure, alpha, law), tau, eta) * seen
+    ).sum()
     return cells + xlogy(tau, pi).sum() + xlogy(eta, rho).sum() + entr(tau).sum() + entr(eta).sum()
 
 

@@ -1,10 +1,21 @@
+import itertools
+import os
+import signal
+import threading
+
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 import dcolbm
-from dcolbm.engine.cluster import connect
+from dcolbm.engine.cluster import DaskExecutor, connect
+from dcolbm.engine.executor import Executor
+from dcolbm.engine.stochastic import Stochastic, draw_samples
+from dcolbm.engine.sweep import sweep
+from dcolbm.model.laws import Bernoulli
+from dcolbm.search.calibrate import calibrated
 
 
 @pytest.fixture
@@ -38,3 +49,71 @@ def test_a_local_cluster_listens_on_loopback_only():
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [each for process in family for each in process.net_connections()]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_a_killed_worker_and_a_late_one_change_nothing(sharded, monkeypatch):
+    options = {"restarts": 1, "method": "stochastic"}
+    alone, calls = dcolbm.fit(sharded, workers=0, **options), itertools.count()
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **local) as cluster, Client(cluster) as client:
+        reduce, victim = DaskExecutor.reduce, min(client.run(os.getpid).values())
+
+        def disturbed(executor, *arguments):
+            call = next(calls)
+            if call == 3:
+                threading.Timer(0.01, os.kill, (victim, signal.SIGKILL)).start()
+            if call == 8:
+                cluster.scale(5)
+                client.wait_for_workers(5)
+            return reduce(executor, *arguments)
+
+        monkeypatch.setattr(DaskExecutor, "reduce", disturbed)
+        assert_same(dcolbm.fit(sharded, scheduler=client, **options), alone)
+        assert next(calls) > 9 and victim not in client.run(os.getpid).values()
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_fit_resumes(command, tmp_path, blow):
+    dcolbm.simulate(tmp_path / "table.tsv", samples=300)
+    arguments = ("fit", "table.tsv", "-o", "out", "--restarts", 8)
+    process = command(*arguments)
+    next(line for line in process.stderr if "spectral 2" in line)
+    process.send_signal(blow)
+    assert process.wait() != 0 and not (tmp_path / "out").exists()
+    assert "Resuming" in command(*arguments).communicate()[1]
+    assert_same(dcolbm.load(tmp_path / "out"), dcolbm.fit(tmp_path / "table.tsv", restarts=8))
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_streaming_gives_what_caching_does(sharded, monkeypatch):
+    options = {"restarts": 1, "sample_blocks": 2, "taxon_blocks": 2}
+    cached = dcolbm.fit(sharded, **options)
+    monkeypatch.setattr("dcolbm.engine.resources._CACHE_SHARE", 2e-4)
+    assert_same(dcolbm.fit(sharded, memory_limit="500MB", **options), cached)
+
+
+def test_stochastic_steps_are_unbiased_in_a_store_ordered_by_study(
+    tmp_path, small_shards, monkeypatch
+):
+    monkeypatch.setattr("dcolbm.engine.stochastic._STEP_CELLS", (15_000, 15_000))
+    monkeypatch.setattr("dcolbm.engine.stochastic._HEAVY_TAXA", 40)
+    dcolbm.simulate(
+        tmp_path / "s.zarr", taxa=200, samples=2500, richness=40, studies=5, study_effect=1
+    )
+    problem = calibrated(dcolbm.open_store(tmp_path / "s.zarr").view, Bernoulli(), Executor())
+    rng, weights = np.random.default_rng(0), np.zeros((problem.layout.n_features, 1), np.float32)
+    draws = [draw_samples(problem, rng) for _ in range(150)]
+    assert len(draws[0].pieces) < len(problem.pieces) / 2
+    mean = np.mean([sweep(problem, weights, draw).values for draw in draws], axis=0)
+    np.testing.assert_allclose(mean, sweep(problem, weights).values, rtol=0.1, atol=10)
+    chances = np.zeros(200)
+    for _ in range(400):
+        for rows, weight in Stochastic(np.arange(200)).draw_taxa(problem, rng):
+            chances[rows] += weight / 400
+    np.testing.assert_allclose(chances, 1, atol=0.25)
+
+    fixed = {"taxon_blocks": 6, "sample_blocks": 5, "restarts": 1}
+    exact, quick = (
+        dcolbm.fit(tmp_path / "s.zarr", method=m, **fixed).summary for m in ("exact", "stochastic")
+    )
+    assert quick["bicl"] > exact["bicl"] - 0.01 * (exact["bicl"] - exact["null_bicl"])

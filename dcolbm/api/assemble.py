@@ -1,27 +1,28 @@
-"""Putting what the search found together with the input's ids, as a model."""
+"""Putting what a search found together with the input's ids, as a model."""
 
 import logging
 import platform
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.metadata import version
-from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dcolbm import __version__
-from dcolbm.api.ancestry import Ancestry
 from dcolbm.api.selection import Selection
-from dcolbm.engine.em import Fit
-from dcolbm.engine.problem import SAMPLES, TAXA, Problem
+from dcolbm.engine.problem import SAMPLES, TAXA
 from dcolbm.model.priors.covariates import CovariatePrior
-from dcolbm.options import ModelOptions
+from dcolbm.options import FilterOptions
+from dcolbm.results.associations import describing
 from dcolbm.results.axis import Axis, largest_first
-from dcolbm.results.model import Effects, Model
+from dcolbm.results.model import Model, Scales
 from dcolbm.search.climb import Goal
 from dcolbm.search.finish import Solution
-from dcolbm.search.search import Plan, Search
+from dcolbm.search.search import Search
 from dcolbm.store.store import Store
 
 _log = logging.getLogger(__name__)
@@ -29,40 +30,60 @@ _LIBRARIES = ("numpy", "scipy", "numba", "zarr", "dask")
 
 
 @dataclass(frozen=True)
-class Job:
-    """What is to be searched, and where it came from."""
+class Inputs:
+    """The ids of one axis, as `Axis` has them."""
 
-    store: Store
-    selection: Selection
-    related: Ancestry | None
-    problem: Problem
-    goal: Goal
+    ids: pd.DataFrame
+    facts: pd.DataFrame
+    nodes: NDArray
 
 
-def assemble(
-    job: Job, found: Search, plan: Plan, options: ModelOptions, clock: dict[str, float]
+def provenance(store: Store, selection: Selection, options: FilterOptions) -> dict[str, Any]:
+    """What a reader needs to run it again."""
+    return {
+        **selection.summary,
+        "seed": options.seed,
+        "options": {name: _plain(value) for name, value in options.changed().items()},
+        "inputs": [{"batch": batch.name, **batch.source} for batch in store.batches],
+        "versions": _versions(),
+    }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    own = {"dcolbm": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, int | float | tuple):
+        return list(value) if isinstance(value, tuple) else value
+    return str(value) if isinstance(value, str | Path) else f"<{type(value).__name__}>"
+
+
+def model_of(
+    found: Search,
+    goal: Goal,
+    taxa: Inputs,
+    samples: Inputs,
+    metadata: pd.DataFrame,
+    more: dict[str, Any],
 ) -> Model:
-    store, selection, goal, solution = job.store, job.selection, job.goal, found.solution
-    problem, fit = solution.problem, solution.fit
-    inputs = (
-        (store.taxa.to_frame(index=False), selection.taxon_facts, selection.taxon_nodes),
-        (store.samples, selection.sample_facts, selection.sample_nodes),
-    )
-    taxa, samples = (
+    """`metadata` has a row for each of `samples`, and `more` goes into the summary."""
+    solution, problem, fit = found.solution, found.solution.problem, found.solution.fit
+    axes = [
         Axis(
-            *inputs[k],
+            given.ids,
+            given.facts,
+            given.nodes,
             solution.memberships[k],
             solution.labels[k],
             np.arange(fit.blocks[k]),
-            shares,
+            problem.priors[k].sizes(tally.prior) / problem.shape[k],
         )
-        for k, shares in enumerate(_shares(problem, fit))
-    )
-    at_limit = [
-        name
-        for name, k in (("taxon", TAXA), ("sample", SAMPLES))
-        if goal.least[k] < goal.most[k] == fit.blocks[k] < problem.shape[k]
+        for k, (given, tally) in enumerate(((taxa, fit.taxa), (samples, fit.samples)))
     ]
+    limited = [goal.least[k] < goal.most[k] == fit.blocks[k] < problem.shape[k] for k in (0, 1)]
     summary = {
         "law": problem.law.name,
         "taxon_blocks": fit.blocks[TAXA],
@@ -72,55 +93,47 @@ def assemble(
         "icl": fit.icl,
         "criterion": goal.criterion,
         "null_bicl": found.null.bicl,
-        "log_likelihood": problem.constant + float(problem.law.score(fit.sums, fit.exposure).sum()),
+        "log_likelihood": fit.log_likelihood,
         "converged": fit.converged,
-        "at_limit": bool(at_limit),
+        "at_limit": any(limited),
         **asdict(problem.law),
+        "taxon_block_toll": goal.toll,
         "n_taxa": len(taxa.nodes),
         "n_samples": len(samples.nodes),
         "n_taxa_fitted": problem.shape[TAXA],
         "n_samples_fitted": problem.shape[SAMPLES],
-        **selection.summary,
-        "taxon_block_toll": goal.toll,
-        "ancestry": job.related and job.related.source,
+        "n_cells": problem.n_cells,
         "init": found.start,
-        "method": "stochastic" if plan.stochastic else "exact",
-        "phylo_strength": getattr(problem.priors[TAXA], "strength", 0.0)
-        if plan.tree_prior
-        else None,
         "restart_agreement": found.agreement,
-        "seed": plan.seed,
-        "warnings": _warnings(found, at_limit, options),
-        "options": {name: _plain(value) for name, value in options.changed().items()},
-        "inputs": [{"batch": batch.name, **batch.source} for batch in store.batches],
-        "versions": {"dcolbm": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in _LIBRARIES},
-        "timings": {b: round(clock[b] - clock[a], 3) for a, b in pairwise(clock)},
+        **more,
+        "warnings": _warnings(solution, limited) + more.get("warnings", []),
         "elbo_history": fit.history,
     }
     for warning in summary["warnings"]:
         _log.warning(warning)
-    layout = problem.layout
-    effects = Effects(
+    layout, effects = problem.layout, fit.effects
+    scales = Scales(
         layout.weights,
-        problem.margins[:, : layout.n_studies],
+        effects.margins[:, : layout.n_studies],
         problem.sample_margins,
         layout.studies,
+        effects.log_densities,
     )
     rows = {"path": found.path, "levels": found.levels, "coefficients": _coefficients(solution)}
     tables = {name: pd.DataFrame(each) for name, each in rows.items() if each}
-    tree = (job.related.tree, job.related.leaves) if job.related else None
+    described = describing(metadata[samples.nodes >= 0].reset_index(drop=True))
     model = Model(
-        problem.law, taxa, samples, fit.sums, fit.exposure, effects, summary, tables, tree
+        problem.law,
+        axes[TAXA],
+        axes[SAMPLES],
+        fit.sums,
+        fit.exposure,
+        scales,
+        summary,
+        tables,
+        described,
     )
-    return model.regrouped(taxa.numbers, samples.numbers)
-
-
-def _shares(problem: Problem, fit: Fit) -> list[np.ndarray]:
-    """Mean memberships. A prior's first term is 1 for every node."""
-    return [
-        tally.prior[0] / n for tally, n in zip((fit.taxa, fit.samples), problem.shape, strict=True)
-    ]
+    return model.regrouped(axes[TAXA].numbers, axes[SAMPLES].numbers)
 
 
 def _coefficients(solution: Solution) -> list[dict[str, Any]]:
@@ -144,31 +157,20 @@ def _coefficients(solution: Solution) -> list[dict[str, Any]]:
     return rows
 
 
-def _warnings(found: Search, at_limit: list[str], options: ModelOptions) -> list[str]:
-    fit = found.solution.fit
-    warnings = [
-        f"The search stopped at the limit of {options.max_blocks} {name} blocks, and the table may "
-        "support more: raise --max-blocks, or read a coarser result with `dcolbm cut`"
-        for name in at_limit
-    ]
-    for name, asked, kept in zip(
-        ("taxon", "sample"), fit.blocks, found.solution.supported, strict=True
-    ):
-        if kept < asked:
+def _warnings(solution: Solution, limited: list[bool]) -> list[str]:
+    warnings = []
+    for k, name in enumerate(("taxon", "sample")):
+        blocks, supported = solution.fit.blocks[k], solution.supported[k]
+        if limited[k]:
             warnings.append(
-                f"The table supports only {kept} of the {asked} {name} blocks asked for. The rest "
-                "are halves of these, and may differ by chance alone"
+                f"The search stopped at the limit of {blocks} {name} blocks, and the table may "
+                "support more: raise --max-blocks, or read a coarser result with `dcolbm cut`"
             )
-    if not fit.converged:
+        if supported < blocks:
+            warnings.append(
+                f"The table supports only {supported} of the {blocks} {name} blocks asked for. "
+                "The rest are halves of these, and may differ by chance alone"
+            )
+    if not solution.fit.converged:
         warnings.append("EM did not converge: try another --seed, or fewer blocks")
     return warnings
-
-
-def _plain(value: Any) -> Any:
-    return (
-        value
-        if isinstance(value, int | float)
-        else list(value)
-        if isinstance(value, tuple)
-        else str(value)
-    )

@@ -38,7 +38,7 @@ def priors(
         else:
             of_taxa |= _axes("tree", related.hierarchy.coordinates(options.coordinates))
     for name in names(options.sample_covariates):
-        of_samples |= _terms(store.metadata[samples], name, sample_ids)
+        of_samples |= _terms(store.described_samples[samples], name, sample_ids)
     if options.taxon_distances:
         of_taxa |= _principal(options.taxon_distances, taxon_ids, options.coordinates)
     if options.sample_distances:

@@ -1,5 +1,6 @@
 """Hiding cells from a fit, and scoring the fit on them."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dcolbm.engine.survey import Survey
 from dcolbm.errors import InputError
+from dcolbm.model.laws.base import LEAST_MEAN
 from dcolbm.results.model import Model
 from dcolbm.store.batches import write_shard
 from dcolbm.store.view import Shard, View
+
+_log = logging.getLogger(__name__)
 
 _MOST_CELLS = 100_000  # of each kind
 
@@ -26,10 +29,17 @@ class Hidden:
     samples: NDArray
     values: NDArray
     rates: tuple[float, float]  # of the zeros, and of the non-zeros
+    totals: NDArray | None = None  # of each cell's sample, without the hidden cells
+    depths: NDArray | None = None
 
 
-def hide(view: View, n_nonzero: int, share: float, seed: int, folder: Path) -> tuple[View, Hidden]:
-    """A copy of the table in `folder`, with the hidden cells missing as in any input."""
+def hide(
+    view: View, n_nonzero: int, share: float, seed: int, folder: Path, eligible: NDArray
+) -> tuple[View, Hidden]:
+    """A copy of the table in `folder`, with the hidden cells missing as in any input.
+
+    Only the `eligible` samples lose cells.
+    """
     n_zeros = max(view.n_taxa * view.n_samples - n_nonzero, 1)
     rates = (min(share, _MOST_CELLS / n_zeros), min(share, _MOST_CELLS / n_nonzero))
     rng, parts, first = np.random.default_rng([seed, 3]), [], 0
@@ -46,7 +56,9 @@ def hide(view: View, n_nonzero: int, share: float, seed: int, folder: Path) -> t
             np.append(rows[zero], cells.row[drawn]),
             np.append(taxa[zero], cells.col[drawn]),
         )
-        parts.append((taxa, first + rows, np.append(np.zeros(zero.sum()), cells.data[drawn])))
+        values, kept = np.append(np.zeros(zero.sum()), cells.data[drawn]), eligible[first + rows]
+        rows, taxa = rows[kept], taxa[kept]
+        parts.append((taxa, first + rows, values[kept]))
         first += table.shape[0]
 
         masked = (
@@ -71,35 +83,43 @@ def _widened(view: View) -> Iterator[tuple[csr_array, ...]]:
         )
 
 
-def score(model: Model, hidden: Hidden, totals: Survey) -> dict[str, Any]:
-    """The deviance of an average cell, and the AUC for presence. `hidden` is by fitted node."""
-    scored = (hidden.taxa >= 0) & (hidden.samples >= 0)
-    taxa, samples, values = hidden.taxa[scored], hidden.samples[scored], hidden.values[scored]
-    present, law = values > 0, model.law
+def score(parts: list[tuple[Model, Hidden]]) -> dict[str, Any]:
+    """The deviance of an average cell, and the AUC for presence, from each model's own cells."""
+    x, means, null_means = map(
+        np.concatenate, zip(*(_predicted(*part) for part in parts), strict=True)
+    )
+    present, law, hidden = x > 0, parts[0][0].law, parts[0][1]
     if present.all() or not present.any():
         raise InputError("--hold-out hid too few zeros or non-zeros to score: raise it")
-    column = csr_array(values[present, None])
-    x = np.zeros(len(values))
-    x[present] = law.values(
-        column, totals.sample_totals[samples[present]], totals.depths[samples[present]]
-    )
-    x *= model.effects.weights[taxa]
-    weights = 1 / np.array(hidden.rates)[present.astype(int)]
 
     def deviance(means: NDArray) -> float:
         # Where non-zeros are hidden more often than zeros, what is left looks too sparse.
-        corrected = means * (1 - hidden.rates[0]) / (1 - hidden.rates[1])
+        corrected = np.maximum(means * (1 - hidden.rates[0]) / (1 - hidden.rates[1]), LEAST_MEAN)
+        weights = 1 / np.array(hidden.rates)[present.astype(int)]
         return float(np.average(law.deviance(x, corrected), weights=weights))
 
-    means = model.node_means(taxa, samples)
-    return {
+    scores = {
         "n_zeros": int((~present).sum()),
         "n_nonzero": int(present.sum()),
-        "n_unscored": int((~scored).sum()),
+        "n_nonzero_unscored": int((hidden.values > 0).sum() - present.sum()),
         "deviance": deviance(means),
-        "null_deviance": deviance(model.cut(1, 1).node_means(taxa, samples)),
+        "null_deviance": deviance(null_means),
         "auc": auc(means, present),
     }
+    _log.info("Held-out deviance %.5g, AUC %.4f", scores["deviance"], scores["auc"])
+    return scores
+
+
+def _predicted(model: Model, hidden: Hidden) -> tuple[NDArray, NDArray, NDArray]:
+    """x, its mean, and its mean under one block pair, where the taxon and sample were fitted."""
+    assert hidden.totals is not None and hidden.depths is not None
+    scored = (hidden.taxa >= 0) & (hidden.samples >= 0)
+    present, x = scored & (hidden.values > 0), np.zeros(len(scored))
+    column = csr_array(hidden.values[present, None])
+    x[present] = model.law.values(column, hidden.totals[present], hidden.depths[present])
+    cells = hidden.taxa[scored], hidden.samples[scored]
+    x = x[scored] * model.scales.weights[cells[0]]
+    return x, model.node_means(*cells), model.cut(1, 1).node_means(*cells)
 
 
 def auc(scores: NDArray, present: NDArray) -> float:

@@ -14,7 +14,10 @@ from dcolbm.options import InputOptions
 
 def info(data: Data, **options: Any) -> dict[str, Any]:
     """Sizes, depths and formats. Empty taxa and samples count."""
-    with workspace(None, None) as folder, as_store(data, InputOptions.of(options), folder) as store:
+    with (
+        workspace(None, None) as folder,
+        as_store([data], InputOptions.of(options), folder) as store,
+    ):
         totals = survey(store.view, Executor())
         n_taxa, n_samples = len(totals.prevalence), len(totals.depths)
         n_nonzero, total = int(totals.prevalence.sum()), float(totals.sample_totals.sum())

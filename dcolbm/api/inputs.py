@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dcolbm.errors import InputError
 from dcolbm.io.metadata import read_metadata
@@ -69,16 +69,20 @@ def read_annotations(options: InputOptions) -> Annotations:
 
 
 @contextmanager
-def as_store(data: Data, options: InputOptions, folder: Path) -> Iterator[Store]:
-    """The store that `data` names, or a temporary one in `folder` that holds the table file."""
+def as_store(data: list[Data], options: InputOptions, folder: Path) -> Iterator[Store]:
+    """The store that `data` names, or a temporary one in `folder` with a batch for each table."""
     added = read_annotations(options)
-    if isinstance(data, Store) or is_url(data) or Path(data, "manifests").is_dir():
-        if options.orientation:
-            raise InputError("--orientation is for table files: a store's was settled on ingest")
-        yield (data if isinstance(data, Store) else Store(data)).annotated(added)
-        return
-    location = folder / "store"
-    yield add_tables(location, _batches(location, [data], options, added)).annotated(added)
+    if not any(
+        isinstance(each, Store) or is_url(each) or Path(each, "manifests").is_dir() for each in data
+    ):
+        batches = _batches(folder / "store", cast(list[Path], data), options, added)
+        yield add_tables(folder / "store", batches, keep_repeated_ids=True).annotated(added)
+    elif len(data) > 1:
+        raise InputError("name one store, or table files")
+    elif options.orientation:
+        raise InputError("--orientation is for table files: a store's was settled on ingest")
+    else:
+        yield (data[0] if isinstance(data[0], Store) else Store(data[0])).annotated(added)
 
 
 def _read(path: str | Path, options: InputOptions, known: Known) -> Table:

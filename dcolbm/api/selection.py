@@ -47,7 +47,7 @@ def select(store: Store, options: FilterOptions, executor: Executor, folder: Pat
     sieve.drop_empty("no reads")
     for conditions, keep in ((options.keep_samples, True), (options.drop_samples, False)):
         for condition in conditions:
-            met = filters.meets(store.metadata, condition)[sieve.sample_nodes >= 0]
+            met = filters.meets(store.described_samples, condition)[sieve.sample_nodes >= 0]
             sieve.drop(f"--{'keep' if keep else 'drop'}-samples {condition}", samples=met != keep)
     for name in filters.names(options.exclude_taxa):
         sieve.drop(
@@ -67,9 +67,12 @@ def select(store: Store, options: FilterOptions, executor: Executor, folder: Pat
         rare = sieve.totals.prevalence < (least * sieve.view.n_samples if least < 1 else least)
         sieve.drop(f"--min-prevalence {least:g}", taxa=rare)
     sieve.drop_empty("no reads after the filters")
-    hidden = (
-        sieve.hide(options.hold_out, options.seed, folder / "held-in") if options.hold_out else None
-    )
+    hidden = None
+    if options.hold_out:
+        eligible = np.ones(len(store.samples), bool)
+        if options.hold_out_in:
+            eligible = filters.meets(store.described_samples, options.hold_out_in)
+        hidden = sieve.hide(options.hold_out, options.seed, folder / "held-in", eligible)
 
     taxon_facts |= {"total": whole.taxon_totals, "prevalence": whole.prevalence}
     matches = filters.coverage(store, whole)
@@ -140,10 +143,17 @@ class _Sieve:
         self.view = self.view.grouped(groups)
         self.totals = survey(self.view, self._executor)
 
-    def hide(self, share: float, seed: int, folder: Path) -> Hidden:
+    def hide(self, share: float, seed: int, folder: Path, eligible: NDArray) -> Hidden:
         n_nonzero = int(self.totals.prevalence.sum())
-        self.view, hidden = hide(self.view, n_nonzero, share, seed, folder)
+        self.view, hidden = hide(
+            self.view, n_nonzero, share, seed, folder, eligible[self.sample_nodes >= 0]
+        )
         self.totals = survey(self.view, self._executor)
+        hidden = replace(
+            hidden,
+            totals=self.totals.sample_totals[hidden.samples],
+            depths=self.totals.depths[hidden.samples],
+        )
         taxa, samples = (
             np.where(each > 0, np.cumsum(each > 0) - 1, -1)
             for each in (self.totals.prevalence, self.totals.depths)

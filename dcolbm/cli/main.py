@@ -10,8 +10,14 @@ import click
 import dcolbm
 from dcolbm.cli.flags import flags, output
 from dcolbm.cli.progress import showing_progress
-from dcolbm.errors import InputError
-from dcolbm.options import FitOptions, IngestOptions, InputOptions, SimulateOptions
+from dcolbm.errors import InputError, examples
+from dcolbm.options import (
+    CollectionOptions,
+    FitOptions,
+    IngestOptions,
+    InputOptions,
+    SimulateOptions,
+)
 
 
 class _Commands(click.Group):
@@ -74,6 +80,21 @@ def ingest(store: str, tables: tuple[str, ...], **options: Any) -> None:
 
 
 @commands.command()
+@click.argument("data", metavar="TABLE...", nargs=-1, required=True)
+@output
+@flags(CollectionOptions)
+def collection(data: tuple[str, ...], **options: Any) -> None:
+    """Fit several tables, or a store's batches, with shared blocks."""
+    with showing_progress():
+        summary = dcolbm.collection(*data, **options).summary
+    click.echo(f"Wrote model {summary['model']}, BIC-L {summary['bicl']:.2f}, to {options['out']}")
+    for k, (names, blocks) in enumerate(
+        zip(summary["groups"], summary["group_blocks"], strict=True), 1
+    ):
+        click.echo("Group {}, {} x {} blocks: {}".format(k, *blocks, examples(names, 8)))
+
+
+@commands.command()
 @click.argument("result")
 @output
 @click.option("--taxon-blocks", type=int, help="How many taxon blocks to leave.")
@@ -81,7 +102,7 @@ def ingest(store: str, tables: tuple[str, ...], **options: Any) -> None:
 def cut(result: str, out: str, overwrite: bool, **blocks: int | None) -> None:
     """Merge a result's blocks into fewer, without a refit."""
     with showing_progress():
-        model = dcolbm.load(result).cut(**blocks)
+        model = _model(result).cut(**blocks)
         model.save(out, overwrite)
     _announce(model, out)
 
@@ -94,6 +115,12 @@ def simulate(out: str, **options: Any) -> None:
     with showing_progress():
         truth = dcolbm.simulate(out, **options)
     click.echo(f"Wrote {out}. The planted blocks, taxonomy, tree and metadata are in {truth}")
+
+
+def _model(result: str) -> "dcolbm.Model":
+    from dcolbm.results.stored import load_model
+
+    return load_model(result)
 
 
 def _announce(model: "dcolbm.Model", out: str) -> None:

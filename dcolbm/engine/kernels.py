@@ -125,15 +125,23 @@ def _fused_pass(
     return entropy
 
 
-def join(dense: NDArray, sparse: csr_array) -> csr_array:
-    """The columns of `dense`, then those of `sparse`, as features for `e_step`."""
-    shape = (len(dense), dense.shape[1] + sparse.shape[1])
-    return csr_array(_join(dense, sparse.indptr, sparse.indices, sparse.data), shape=shape)
+def join(dense: NDArray, first: csr_array, second: csr_array) -> csr_array:
+    """The columns of `dense`, then those of two float32 matrices, as features for `e_step`."""
+    shape = (len(dense), dense.shape[1] + first.shape[1] + second.shape[1])
+    terms = _beside(*_arrays(first), *_arrays(second), first.shape[1])
+    return csr_array(_join(np.ascontiguousarray(dense), *terms), shape=shape)
+
+
+def _arrays(matrix: csr_array) -> tuple[NDArray, NDArray, NDArray]:
+    indptr, indices = (
+        each.astype(np.int32, copy=False) for each in (matrix.indptr, matrix.indices)
+    )
+    return indptr, indices, matrix.data
 
 
 @compiled
 def _join(
-    dense: NDArray, indptr: NDArray, indices: NDArray, values: NDArray
+    dense: NDArray, values: NDArray, indices: NDArray, indptr: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
     n_rows, n_dense = dense.shape
     new_values = np.empty(dense.size + len(values), np.float32)
@@ -153,16 +161,8 @@ def _join(
 
 def beside(left: csr_array, right: csr_array) -> csr_array:
     """`scipy.sparse.hstack` for two float32 matrices, without its copies."""
-    parts = [
-        (
-            each.indptr.astype(np.int32, copy=False),
-            each.indices.astype(np.int32, copy=False),
-            each.data,
-        )
-        for each in (left, right)
-    ]
     shape = (left.shape[0], left.shape[1] + right.shape[1])
-    return csr_array(_beside(*parts[0], *parts[1], left.shape[1]), shape=shape)
+    return csr_array(_beside(*_arrays(left), *_arrays(right), left.shape[1]), shape=shape)
 
 
 @compiled
@@ -187,6 +187,21 @@ def _beside(
             new_values[k + indptr[node + 1]] = more_values[k]
             new_indices[k + indptr[node + 1]] = shift + more_indices[k]
     return new_values, new_indices, indptr + more_indptr
+
+
+def sampled_product(pattern: csr_array, left: NDArray, right: NDArray) -> NDArray:
+    """`left @ right.T`, at the stored cells of `pattern` alone."""
+    return _sampled_product(pattern.indptr, pattern.indices, left, np.ascontiguousarray(right))
+
+
+@compiled
+def _sampled_product(indptr: NDArray, indices: NDArray, left: NDArray, right: NDArray) -> NDArray:
+    products = np.zeros(len(indices))
+    for row in range(len(left)):
+        for block in np.flatnonzero(left[row]):
+            for k in range(indptr[row], indptr[row + 1]):
+                products[k] += left[row, block] * right[indices[k], block]
+    return products
 
 
 def add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:

@@ -9,6 +9,8 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
+from dcolbm.engine import kernels
+from dcolbm.engine.effects import Effects, TaxonEffects
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.pieces import Layout, Piece
 from dcolbm.engine.problem import Problem
@@ -46,9 +48,16 @@ def _masked_pairs(shard: Shard, studies: NDArray, n_studies: int) -> NDArray:
 
 
 def prepare(
-    view: View, layout: Layout, executor: Executor, priors: tuple[Prior, Prior] | None = None
+    view: View,
+    layout: Layout,
+    executor: Executor,
+    priors: tuple[Prior, Prior] | None = None,
+    adjusted: bool = False,
 ) -> Problem:
-    """The problem of a table with no empty taxon or sample. It takes one pass, as a rule."""
+    """The problem of a table with no empty taxon or sample. It takes one pass, as a rule.
+
+    If `adjusted`, EM goes on estimating each taxon's margin in each study.
+    """
     law, n_studies = layout.law, layout.n_studies
     pairs = np.divmod(layout.masked, n_studies)
     for _ in range(_MASKED_PASSES if len(layout.masked) and law.margins else 1):
@@ -62,28 +71,16 @@ def prepare(
             np.float32
         )
         layout = replace(layout, masked_margins=_lookup(keys, margins.data, layout.masked))
-    constant += float(xlogy(totals.data, margins.data.astype(float)).sum())
     shape = (view.n_taxa, len(layout.masked))
     taken_back = csr_array((-layout.masked_margins, (pairs[0], np.arange(shape[1]))), shape)
-    margins = sparse.hstack([margins, taken_back], "csr", np.float32)
+    taken_back.eliminate_zeros()
+    margins = kernels.beside(margins.tocsr(), taken_back.astype(np.float32))
+    effects = (TaxonEffects if adjusted else Effects)(margins, totals.tocsr(), layout.masked)
     priors = priors or (Prior(view.n_taxa), Prior(view.n_samples))
+    n_cells = float(view.n_taxa) * view.n_samples
     return Problem(
-        view,
-        measured,
-        pieces,
-        priors,
-        narrow(margins),
-        sample_margins,
-        totals.tocsr(),
-        constant / law.dispersion,
-        executor,
+        view, measured, pieces, priors, effects, sample_margins, constant, n_cells, executor
     )
-
-
-def narrow(matrix: csr_array) -> csr_array:
-    """With the 32-bit indices that the kernels take."""
-    parts = (matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32))
-    return csr_array(parts, matrix.shape)
 
 
 def _pieces(view: View, layout: Layout) -> list[Piece]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.sparse import csr_array
 
+from dcolbm.engine.effects import Effects
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.pieces import Layout, Piece
 from dcolbm.model import criteria
@@ -28,10 +28,10 @@ class Problem:
     layout: Layout
     pieces: list[Piece]
     priors: tuple[Prior, Prior]
-    margins: csr_array  # u, (n_taxa, n_exposures): see `Layout`
+    effects: Effects  # as measured; a fit has its own
     sample_margins: NDArray  # v
-    totals: csr_array  # Σ x, (n_taxa, n_studies)
-    constant: float  # the part of the log-likelihood that no block changes
+    constant: float  # Σ (h(x) + x log v), which no parameter changes
+    n_cells: float  # zeros included
     executor: Executor
     runs: dict[int, Any] = field(default_factory=dict, init=False)  # `sweep`'s, by their number
 
@@ -44,22 +44,23 @@ class Problem:
         return self.priors[TAXA].n_nodes, self.priors[SAMPLES].n_nodes
 
     @cached_property
-    def taxon_terms(self) -> csr_array:
-        """The features of the taxa that no sweep changes: margins, then the prior's terms."""
-        return sparse.hstack([self.margins, self.priors[TAXA].design()], "csr", np.float32)
+    def taxon_design(self) -> csr_array:
+        return self.priors[TAXA].design()
 
     @cached_property
     def ceiling(self) -> float:
         """About the most that a feature can add up to."""
-        return float(max(self.sample_margins.sum(), self.totals.max(), self.shape[SAMPLES]))
+        return float(max(self.effects.totals.sum(), self.sample_margins.sum(), self.shape[SAMPLES]))
 
     def heaviest(self, count: int) -> NDArray:
         """The taxa with the greatest Σ x, in order of position."""
-        return np.sort(np.argpartition(self.totals.sum(axis=1), -count)[-count:])
+        return np.sort(np.argpartition(self.effects.totals.sum(axis=1), -count)[-count:])
 
-    def penalty(self, blocks: tuple[int, int]) -> float:
+    def penalty(self, blocks: tuple[int, int], supports: criteria.Supports = (None, None)) -> float:
         """What BIC-L takes from the bound of a model with these block counts."""
-        return criteria.penalty(self.priors, blocks)
+        return criteria.penalty(
+            self.priors, blocks, self.n_cells, supports, self.effects.n_densities
+        )
 
     @cached_property
     def pilot(self) -> "Problem":

@@ -49,11 +49,11 @@ class Stochastic:
         tau, taxa = fit.tau.copy(), None
         for rows, weight in self.draw_taxa(problem, rng):
             part, tau[rows] = tally_taxa(
-                problem, fit, samples, taxon_features(problem, samples, rows)
+                problem, fit, samples, taxon_features(problem, fit, samples, rows)
             )
             taxa = part.times(weight) if taxa is None else taxa + part.times(weight)
         assert taxa is not None
-        return maximise(problem, tau, taxa, samples, fit)
+        return maximise(problem, tau, taxa, samples, fit.effects, fit)
 
     def draw_taxa(self, problem: Problem, rng: np.random.Generator) -> list[tuple[NDArray, float]]:
         """Taxa with the weights that make their sums unbiased: all the heavy, and some light."""

@@ -78,7 +78,7 @@ def sweep(problem: Problem, weights: NDArray, draw: Draw | None = None) -> Tally
     ]
     parts = executor.reduce(_sweep_run, tasks, _added)
     _, sums, entropy = _added(parts, len(weights))
-    tallied = Tally.of(sums, problem.margins.shape, entropy)
+    tallied = Tally.of(sums, problem.effects.margins.shape, entropy)
     return tallied.times(draw.weight) if draw else tallied
 
 
@@ -148,7 +148,7 @@ def tally(problem: Problem, eta: NDArray) -> Tally:
     sums = np.zeros((problem.layout.n_features, eta.shape[1]))
     for piece, part in zip(problem.pieces, problem.executor.map(_tally_piece, tasks), strict=True):
         kernels.add_rows(sums, piece.columns, part, 0.0)
-    return Tally.of(sums, problem.margins.shape, float(entr(eta).sum(dtype=float)))
+    return Tally.of(sums, problem.effects.margins.shape, float(entr(eta).sum(dtype=float)))
 
 
 def _tally_piece(piece: Piece, eta: NDArray) -> NDArray:

@@ -114,11 +114,13 @@ def _check_spelling(ours: pd.Series, theirs: pd.Series) -> None:
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
     """A column by its name, in any letter case."""
-    if not frame.shape[1]:
-        raise InputError(f"the column {name!r} needs metadata: give --metadata")
     matches = [name] if name in frame else [each for each in frame if key(each) == key(name)]
     if len(matches) != 1:
-        raise InputError(f"the metadata has no column {name!r}: it has {examples(frame, 20)}")
+        raise InputError(
+            f"the metadata has no column {name!r}: it has {examples(frame, 20)}"
+            if frame.shape[1] > 1
+            else f"the metadata has no column {name!r}: give --metadata with one"
+        )
     return matches[0]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
+from scipy.special import entr
 
 
 def adjusted_rand(first: NDArray, second: NDArray) -> float:
@@ -16,3 +17,32 @@ def adjusted_rand(first: NDArray, second: NDArray) -> float:
     chance = rows * columns / max(pairs(np.array([len(first)], float)), 1)
     room = (rows + columns) / 2 - chance
     return (pairs(table.data) - chance) / room if room else 1.0
+
+
+def adjusted_information(labels: NDArray, values: NDArray) -> tuple[float, float]:
+    """Mutual information beyond chance: over the mean of both entropies, and over that of `values`.
+
+    Chance is measured on shuffles, as its formula is too slow for a compendium.
+    """
+
+    def entropy(codes: NDArray) -> float:
+        return float(entr(np.unique(codes, return_counts=True)[1] / len(codes)).sum())
+
+    def joint(codes: NDArray) -> float:
+        return entropy(labels.astype(int) * (values.max(initial=0) + 1) + codes)
+
+    rng, own = np.random.default_rng(0), (entropy(labels), entropy(values))
+    shuffles = int(np.clip(50_000 // max(len(values), 1), 2, 50))
+    chance = sum(own) - float(np.mean([joint(rng.permutation(values)) for _ in range(shuffles)]))
+    excess = sum(own) - joint(values) - chance
+    return excess / max(sum(own) / 2 - chance, 1e-9), excess / max(own[1] - chance, 1e-9)
+
+
+def explained_variance(labels: NDArray, values: NDArray) -> float:
+    """The adjusted R² of `values` on the labels."""
+    sizes = np.bincount(labels)
+    freedom = len(values) - np.count_nonzero(sizes)
+    if freedom < 1 or values.var() == 0:
+        return 0.0
+    residuals = values - (np.bincount(labels, values) / np.maximum(sizes, 1))[labels]
+    return float(1 - residuals @ residuals / freedom / values.var(ddof=1))

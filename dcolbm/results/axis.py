@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import entr, xlogy
 
+from dcolbm.errors import InputError, examples
+
 
 @dataclass(frozen=True, eq=False)
 class Axis:
@@ -27,6 +29,22 @@ class Axis:
     @property
     def sizes(self) -> NDArray:
         return np.bincount(self.labels, minlength=len(self.numbers))
+
+    def rows_of(self, keys: pd.DataFrame) -> NDArray:
+        """The position in `ids` of each row, by the columns of the key that it has."""
+        id_column = self.ids.columns[0]
+        if id_column not in keys:
+            raise InputError(f"the cells need a column named {id_column}")
+        names = [name for name in self.ids if name in keys]
+        ours = pd.MultiIndex.from_frame(self.ids[names])
+        unique = np.flatnonzero(~ours.duplicated(keep=False))
+        found = ours[unique].get_indexer(pd.MultiIndex.from_frame(keys[names].astype(str)))
+        if (found < 0).any():
+            raise InputError(
+                f"{id_column} {examples(keys[id_column][found < 0])} is not in the model, or is "
+                "repeated and needs its batch"
+            )
+        return unique[found]
 
     def table(self) -> pd.DataFrame:
         """A row for each id, with its `block` and the `probability` of that."""

@@ -24,7 +24,7 @@ def _levels(model: Model) -> Iterator[tuple[str, NDArray, NDArray]]:
         above, own = names[keys // len(own)], np.asarray(own, object)[keys % len(own)]
         names = own if rank == RANKS[0] else above + ";" + own
         yield rank, np.where(own[path] == "", -1, path), names
-    if model.ancestry and model.summary["ancestry"] == "phylogeny":
+    if model.ancestry and model.summary.get("ancestry") == "phylogeny":
         tree, leaves = model.ancestry
         for k, cut in enumerate(Hierarchy.of(tree.parents, tree.lengths, leaves).cuts()):
             firsts = nodes["taxon_id"].to_numpy()[np.unique(cut, return_index=True)[1]]
@@ -72,9 +72,12 @@ def departures(model: Model) -> pd.DataFrame:
         found.loc[rows, "relatives_block"] = axis.numbers[counts.argmax(axis=1)[clade]]
         found.loc[rows, "purity"] = (counts.max(axis=1)[clade] / relatives[rows]).round(4)
     table = pd.concat(
-        [nodes[["taxon_id", "block", "probability", "prevalence"]], found, nodes["lineage"]], axis=1
+        [
+            nodes.filter(["taxon_id", "table", "block", "probability", "prevalence"]),
+            found,
+            nodes["lineage"],
+        ],
+        axis=1,
     )
     left = (found["purity"] >= _LEAST_PURITY) & (found["relatives_block"] != nodes["block"])
-    return (
-        table[left].sort_values("prevalence", ascending=False, kind="stable").reset_index(drop=True)
-    )
+    return table[left].sort_values("purity", ascending=False, kind="stable").reset_index(drop=True)

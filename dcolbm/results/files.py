@@ -3,9 +3,13 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from dcolbm.io.spreadsheet import write_tsv
 from dcolbm.results.clades import clades, departures
+from dcolbm.results.collection import Collection
 from dcolbm.results.folder import publishing
 from dcolbm.results.model import Model
 from dcolbm.results.stored import write_model
@@ -16,14 +20,41 @@ _log = logging.getLogger(__name__)
 
 def save(model: Model, out: Path, overwrite: bool) -> None:
     with publishing(out, overwrite) as folder:
-        tables = {name: getattr(model, name) for name in ("samples", "taxa", "blocks", "merges")}
-        if len(by_clade := clades(model)):
-            tables |= {"clades": by_clade, "departures": departures(model)}
-        tables |= model.tables
-        escaped = sum(write_tsv(table, folder / f"{name}.tsv") for name, table in tables.items())
-        write_tree_files(model, folder)
-        write_model(model, folder / "model.zarr")
-        (folder / "summary.json").write_text(json.dumps(model.summary, indent=2) + "\n")
+        _note(write_result(model, folder))
+
+
+def save_collection(collection: Collection, out: Path, overwrite: bool) -> None:
+    tables = {
+        name: getattr(collection, name) for name in ("samples", "taxa", "blocks", "proportions")
+    }
+    tables["dissimilarities"] = collection.dissimilarities.reset_index(allow_duplicates=True)
+    tables["groups"] = collection.samples[["table", "group"]].drop_duplicates()
+    with publishing(out, overwrite) as folder:
+        for k, model in enumerate(collection.models, 1):
+            (folder / f"group_{k}").mkdir()
+            write_result(model, folder / f"group_{k}")
+        _note(write_tables(tables, collection.summary, folder))
+
+
+def write_result(model: Model, folder: Path) -> int:
+    """Returns how many cells were kept from being formulas."""
+    tables = {
+        name: getattr(model, name)
+        for name in ("samples", "taxa", "blocks", "merges", "associations")
+    }
+    if len(by_clade := clades(model)):
+        tables |= {"clades": by_clade, "departures": departures(model)}
+    write_tree_files(model, folder)
+    write_model(model, folder / "model.zarr")
+    return write_tables(tables | model.tables, model.summary, folder)
+
+
+def write_tables(tables: dict[str, pd.DataFrame], summary: dict[str, Any], folder: Path) -> int:
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+    return sum(write_tsv(table, folder / f"{name}.tsv") for name, table in tables.items())
+
+
+def _note(escaped: int) -> None:
     if escaped:
         _log.warning(
             "%d cells begin like a spreadsheet formula. In the TSV files they have a leading ', "

@@ -17,17 +17,19 @@ from dcolbm.model.criteria import penalty
 from dcolbm.model.laws import Law
 from dcolbm.model.merging import cut_tree, merge_tree
 from dcolbm.model.priors import Prior
+from dcolbm.results.associations import associations
 from dcolbm.results.axis import Axis
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class Scales:
     """What scales a cell, whatever its blocks: its exposure is margins[i, studies[j]] v_j."""
 
     weights: NDArray  # of the fitted taxa: a factor on x
     margins: csr_array  # u, (taxa, studies)
     sample_margins: NDArray  # v
     studies: NDArray
+    log_densities: NDArray  # of the tables of a collection
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +41,10 @@ class Model:
     sample_axis: Axis
     sums: NDArray  # Σ x in each block pair, (Q, R)
     exposure: NDArray  # Σ u v, (Q, R)
-    effects: Effects
+    scales: Scales
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]  # `path` and, where there are any, `levels` and `coefficients`
+    metadata: pd.DataFrame  # text, for each fitted sample
     ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
 
     def __repr__(self) -> str:
@@ -67,7 +70,10 @@ class Model:
         if "collapsed_into" not in rows:
             return rows
         names, depth = rows.pop("collapsed_into"), self.summary["options"]["rank"]
-        totals = self.taxa.groupby(self.taxon_axis.nodes).agg({"total": "sum", "prevalence": "max"})
+        pooled = {
+            name: how for name, how in (("total", "sum"), ("prevalence", "max")) if name in rows
+        }
+        totals = self.taxa.groupby(self.taxon_axis.nodes).agg(pooled | {"reason": "first"})
         finer = list(RANKS[RANKS.index(depth) + 1 :])
         rows = rows.assign(taxon_id=names, lineage=names, **totals.loc[0:].reset_index(drop=True))
         return rows.drop(columns=finer, errors="ignore")
@@ -79,13 +85,42 @@ class Model:
 
     def node_means(self, taxa: NDArray, samples: NDArray) -> NDArray:
         """The expected x of cells, by the positions of fitted taxa and samples."""
-        means, effects = np.zeros(len(taxa)), self.effects
-        for first in range(0, len(taxa), 1 << 16):
-            i, j = (each[first : first + (1 << 16)] for each in (taxa, samples))
-            mixed = self.sample_axis.memberships[j] * (self.taxon_axis.memberships[i] @ self.alpha)
-            exposure = effects.margins[i, effects.studies[j]] * effects.sample_margins[j]
-            means[first : first + len(i)] = exposure * mixed.sum(axis=1)
+        means, scales = np.zeros(len(taxa)), self.scales
+        for shift in np.unique(scales.log_densities):
+            alpha = self.law.shifted(self.alpha, shift)
+            cells = np.flatnonzero(scales.log_densities[scales.studies[samples]] == shift)
+            for first in range(0, len(cells), 1 << 16):
+                chunk = cells[first : first + (1 << 16)]
+                i, j = taxa[chunk], samples[chunk]
+                mixed = self.sample_axis.memberships[j] * (self.taxon_axis.memberships[i] @ alpha)
+                exposure = scales.margins[i, scales.studies[j]] * scales.sample_margins[j]
+                means[chunk] = exposure * mixed.sum(axis=1)
         return means
+
+    def expected(self, cells: pd.DataFrame) -> NDArray:
+        """The expected value of each row's cell, or NaN if its taxon or sample was not fitted.
+
+        `cells` has `taxon_id` and `sample_id`, and `batch` or `table` where ids repeat. A value is
+        a probability (bernoulli), a count (poisson), or the root of a thinned count (hellinger).
+        """
+        rows = self.sample_axis.rows_of(cells)
+        if "table" in self.taxon_axis.ids:
+            cells = cells.assign(table=self.sample_axis.ids["table"].to_numpy()[rows])
+        taxa, samples = (
+            self.taxon_axis.nodes[self.taxon_axis.rows_of(cells)],
+            self.sample_axis.nodes[rows],
+        )
+        fitted, values = (taxa >= 0) & (samples >= 0), np.full(len(cells), np.nan)
+        taxa, samples = taxa[fitted], samples[fitted]
+        values[fitted] = self.node_means(taxa, samples) / self.scales.weights[taxa]
+        return values
+
+    @cached_property
+    def associations(self) -> pd.DataFrame:
+        """How strongly the sample blocks follow each metadata column, and the depth."""
+        depths = self.samples["depth"][self.sample_axis.nodes >= 0].round().astype(int).astype(str)
+        columns = self.metadata.assign(**{"(depth)": depths.to_numpy(object)})
+        return associations(self.sample_axis.labels, columns)
 
     @property
     def alpha(self) -> NDArray:
@@ -144,7 +179,7 @@ class Model:
         elbo = constant + coarse._score() + entropy
         elbo += coarse.taxon_axis.log_prior() + coarse.sample_axis.log_prior()
         priors = (Prior(len(self.taxon_axis.labels)), Prior(len(self.sample_axis.labels)))
-        bicl = elbo - penalty(priors, coarse.sums.shape)
+        bicl = elbo - penalty(priors, coarse.sums.shape, self.summary["n_cells"])
         summary = self.summary | {
             "taxon_blocks": coarse.sums.shape[0],
             "sample_blocks": coarse.sums.shape[1],

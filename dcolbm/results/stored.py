@@ -15,7 +15,9 @@ from dcolbm.errors import InputError
 from dcolbm.io.tree import Tree
 from dcolbm.model.laws import LAWS
 from dcolbm.results.axis import Axis
-from dcolbm.results.model import Effects, Model
+from dcolbm.results.collection import Collection
+from dcolbm.results.model import Model, Scales
+from dcolbm.store.annotations import frame_arrays, read_frame
 from dcolbm.store.groups import Group
 
 FORMAT, VERSION = "dcolbm-model", 1
@@ -23,13 +25,15 @@ _AXIS = ("nodes", "labels", "numbers", "proportions")
 
 
 def write_model(model: Model, folder: Path) -> None:
-    effects = model.effects
+    scales = model.scales
     groups = {
         "blocks": {"sums": model.sums, "exposure": model.exposure},
-        "effects": {
-            name: getattr(effects, name) for name in ("weights", "sample_margins", "studies")
+        "scales": {
+            name: getattr(scales, name)
+            for name in ("weights", "sample_margins", "studies", "log_densities")
         },
-        "effects/margins": _sparse_arrays(effects.margins),
+        "scales/margins": _sparse_arrays(scales.margins),
+        "metadata": frame_arrays(model.metadata),
         **{f"tables/{name}": _columns(table) for name, table in model.tables.items()},
     }
     for name, axis in (("taxa", model.taxon_axis), ("samples", model.sample_axis)):
@@ -52,9 +56,20 @@ def write_model(model: Model, folder: Path) -> None:
     )
 
 
-def load(path: str | Path) -> Model:
+def load(path: str | Path) -> Model | Collection:
+    """What a result's folder holds: a model, or a collection of them."""
+    if not Path(path, "group_1").is_dir():
+        return load_model(path)
+    summary = json.loads(Path(path, "summary.json").read_text())
+    folders = (Path(path, f"group_{k + 1}") for k in range(len(summary["groups"])))
+    return Collection([load_model(folder) for folder in folders], summary)
+
+
+def load_model(path: str | Path) -> Model:
     """The model in a result's folder, or in its `model.zarr`."""
     folder = Path(path, "model.zarr") if Path(path, "model.zarr").is_dir() else Path(path)
+    if Path(path, "group_1").is_dir():
+        raise InputError(f"{path} is a collection: name one of its groups, such as {path}/group_1")
     try:
         record: dict[str, Any] = json.loads((folder / "zarr.json").read_bytes())["attributes"]
         if record["format"] != FORMAT:
@@ -87,9 +102,10 @@ def load(path: str | Path) -> Model:
         LAWS[record["law"].pop("name")](**record["law"]),
         axis("taxa"),
         axis("samples"),
-        effects=Effects(margins=matrix("effects/margins"), **read("effects")),
+        scales=Scales(margins=matrix("scales/margins"), **read("scales")),
         summary=record["summary"],
         tables={group.removeprefix("tables/"): pd.DataFrame(read(group)) for group in tables},
+        metadata=read_frame(str(folder), Group("metadata", record["checksums"]["metadata"])),
         ancestry=ancestry,
         **read("blocks"),
     )

@@ -35,10 +35,10 @@ class Goal:
             return getattr(fit, self.criterion) - self.toll * fit.blocks[TAXA]
         return -np.inf
 
-    def within(self, n_taxa: int) -> "Goal":
-        """The goal for a pilot, or a level of the tree, of this many taxa."""
-        least, most = ((min(each[TAXA], n_taxa), each[SAMPLES]) for each in (self.least, self.most))
-        return replace(self, least=least, most=most, toll=0.0)
+    def within(self, n_taxa: int, n_samples: int) -> "Goal":
+        """The goal for a pilot, a level of the tree or one table of a collection."""
+        least, most = ((min(q, n_taxa), min(r, n_samples)) for q, r in (self.least, self.most))
+        return replace(self, least=least, most=most)
 
 
 @dataclass
@@ -139,7 +139,7 @@ class _Rounds:
         if start is best:
             return start
         # The bound that it would need, were the entropy to stay as it is.
-        target = best.elbo - best.penalty + self.problem.penalty(start.blocks)
+        target = best.elbo - best.penalty + start.penalty
         target += goal.toll * (start.blocks[TAXA] - best.blocks[TAXA])
         fit = self.fit(start, move, target if goal.criterion == "bicl" else -np.inf)
         if goal.score(fit) > goal.score(best):

@@ -38,7 +38,7 @@ def finish(problem: Problem, goal: Goal, fit: Fit, null: float, seed: int) -> So
         if (len(taxa), len(samples)) == fit.blocks:
             break
         tau = fit.tau[:, taxa] / fit.tau[:, taxa].sum(axis=1, keepdims=True)
-        fit = from_memberships(problem, tau, sweep(problem, weights[:, samples]))
+        fit = from_memberships(problem, tau, sweep(problem, weights[:, samples]), fit.effects)
 
     tau, supported = fit.tau, fit.blocks
     if supported[TAXA] < goal.least[TAXA] or supported[SAMPLES] < goal.least[SAMPLES]:
@@ -46,7 +46,7 @@ def finish(problem: Problem, goal: Goal, fit: Fit, null: float, seed: int) -> So
             _cut_to(Side.of(problem, fit, axis), goal.least[axis], rng) for axis in (TAXA, SAMPLES)
         ]
         labels = [each.argmax(axis=1) for each in hard]
-        forced = from_memberships(problem, hard[TAXA], tally(problem, hard[SAMPLES]))
+        forced = from_memberships(problem, hard[TAXA], tally(problem, hard[SAMPLES]), fit.effects)
         fit = replace(forced, history=[forced.elbo], converged=fit.converged)
         # The probabilities are still the model's own, and show how alike the halves are.
         tau = update_taxa(problem, fit, fit.samples, 0, steps=1).tau

@@ -1,7 +1,7 @@
 """The tree start: fit the counts summed by clade, from the coarsest level down to the taxa."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,16 @@ def tree_restart(
             problem, effort = pilot, _LEAVES_EFFORT if pilot.shape[TAXA] > _WIDE else 1
         else:
             priors = (Prior(int(level.clades.max()) + 1), pilot.priors[SAMPLES])
-            law = replace(pilot.law, dispersion=1.0)
-            problem = calibrated(counts.grouped(level.clades), law, Executor(), priors=priors).pilot
+            problem = calibrated(
+                counts.grouped(level.clades),
+                pilot.law,
+                Executor(),
+                None,
+                priors,
+                pilot.layout.studies,
+            ).pilot
             effort = _LEVELS_EFFORT / len(chosen)
-        aim, moves = goal.within(problem.shape[TAXA]), Moves(problem, rng)
+        aim, moves = goal.within(*problem.shape), Moves(problem, rng)
         if above is None:
             start = spectral_start(moves, aim, min(12, problem.shape[TAXA]))
         else:

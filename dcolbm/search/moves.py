@@ -44,7 +44,7 @@ class Moves:
             _cleft, pilot.pieces[0], eta.argmax(axis=1), count, self.rng.spawn(1)[0]
         )
         return from_memberships(
-            pilot, fit.tau, tally(pilot, split_memberships(eta, shares, blocks))
+            pilot, fit.tau, tally(pilot, split_memberships(eta, shares, blocks)), fit.effects
         )
 
     def _move(
@@ -63,12 +63,14 @@ class Moves:
         pilot = self.problem.pilot
         side = Side.of(pilot, fit, SAMPLES)
         eta = move(side, choice, side.memberships, ALL)
-        return fit if eta is None else from_memberships(pilot, fit.tau, tally(pilot, eta))
+        return (
+            fit if eta is None else from_memberships(pilot, fit.tau, tally(pilot, eta), fit.effects)
+        )
 
 
 def settle(problem: Problem, tau: NDArray, fit: Fit) -> Fit:
     """`fit` with its taxa restarted from `tau`."""
-    start = from_memberships(problem, tau, fit.samples)
+    start = from_memberships(problem, tau, fit.samples, fit.effects)
     return update_taxa(problem, start, fit.samples, tolerance=0.01, steps=_SETTLING_STEPS)
 
 
@@ -128,5 +130,7 @@ def _cleft(
     shares, values = np.zeros(len(labels)), piece.values()
     for block in blocks:
         members = labels == block
-        shares[members] = spectral_labels(values[members], piece.layout.law.margins, 2, rng)
+        shares[members] = spectral_labels(
+            values[members], piece.layout.law.margins, 2, rng, piece.layout.studies[members]
+        )
     return shares, blocks

@@ -41,6 +41,11 @@ class Plan:
     tree_prior: Hierarchy | None = None
     stochastic: Stochastic | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    effort: float = 1.0  # on the window of a spectral restart
+    quiet: bool = False  # for one search among many
+
+    def say(self, message: str, *values: object, **extra: object) -> None:
+        _log.log(logging.DEBUG if self.quiet else logging.INFO, message, *values, extra=extra)
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,9 @@ class Search:
     null: Fit  # the 1 x 1 model
     path: list[dict[str, Any]]
     start: str  # the kind that won
-    levels: list[dict[str, Any]]
-    agreement: list[float]  # the ARI of each other restart's sample blocks with the best one's
+    levels: list[dict[str, Any]] = field(default_factory=list)
+    # The ARI of each other restart's sample blocks with the best one's.
+    agreement: list[float] = field(default_factory=list)
 
 
 def search(problem: Problem, goal: Goal, plan: Plan) -> Search:
@@ -83,17 +89,17 @@ def refine(
     """From a start to a solution on the whole table, and the path between them."""
     rng, path, saved = np.random.default_rng([plan.seed, 2]), [], plan.checkpoints
     if problem.pilot.shape != problem.shape or effort < 1:
-        _log.info("Refining on all %s samples", f"{problem.shape[SAMPLES]:,}")
+        plan.say("Refining on all %s samples", f"{problem.shape[SAMPLES]:,}")
         sweeps = sweeps_for(problem, effort)
         climb = saved.load(f"{name} refined") or Climb(goal, fit, null.elbo, sweeps, rng)
         fit = climb.run(problem, plan.stochastic, partial(saved.save, f"{name} refined"))
         path += [{"stage": "all samples", **step} for step in climb.path]
     elif plan.stochastic:
         fit = plan.stochastic.warm_up(problem, fit, rng)
-    _log.info("Converging at %d x %d blocks", *fit.blocks)
+    plan.say("Converging at %d x %d blocks", *fit.blocks)
     solution = finish(problem, goal, fit, null.elbo, plan.seed)
     if plan.tree_prior is not None and solution.supported == solution.fit.blocks:
-        _log.info("Weighing the phylogenetic prior")
+        plan.say("Weighing the phylogenetic prior")
         with_prior, fit = with_tree_prior(problem, solution.fit, plan.tree_prior)
         if with_prior is not problem:
             better = finish(with_prior, goal, fit, null.elbo, plan.seed)
@@ -111,7 +117,13 @@ def _own_pilot(problem: Problem) -> tuple[Problem, NDArray]:
     priors = (problem.priors[TAXA].subset(np.flatnonzero(present)), pilot.priors[SAMPLES])
     studies = problem.layout.studies[pilot_samples(problem.view)]
     layout = lay_out(view, problem.law, executor, priors[SAMPLES], studies)
-    own = prepare(view, replace(layout, weights=problem.layout.weights[present]), executor, priors)
+    own = prepare(
+        view,
+        replace(layout, weights=problem.layout.weights[present]),
+        executor,
+        priors,
+        layout.n_studies > 1,
+    )
     return replace(own.pilot, executor=Executor()), present
 
 
@@ -119,12 +131,12 @@ def _restarts(
     executor: Executor, pilot: Problem, present: NDArray, goal: Goal, plan: Plan
 ) -> dict[str, Restart]:
     count = plan.restarts or int(np.clip(1e6 / step_cost(pilot), 2, 12))
-    goal = goal.within(pilot.shape[TAXA])
+    goal = replace(goal.within(*pilot.shape), toll=pilot.law.toll(pilot.shape[SAMPLES]))
     tasks: dict[str, tuple[Any, ...]] = {}
     for k in range(count if plan.spectral else 0):
         blocks = _STARTING_BLOCKS[k % len(_STARTING_BLOCKS)]
         seed = np.random.SeedSequence([plan.seed, 0, k])
-        tasks[f"spectral {k + 1}"] = (spectral_restart, pilot, goal, blocks, seed)
+        tasks[f"spectral {k + 1}"] = (spectral_restart, pilot, goal, blocks, plan.effort, seed)
     if plan.levels is not None:
         levels = [Level(level.name, level.clades[present]) for level in plan.levels]
         for k in range(max(1, count // 3)):
@@ -134,14 +146,15 @@ def _restarts(
     done = {name: plan.checkpoints.load(name) for name in tasks}
     pending = [name for name in tasks if done[name] is None]
     if len(pending) < len(tasks):
-        _log.info("Resuming: %d of %d starts were done", len(tasks) - len(pending), len(tasks))
-    _log.info("Searching from %d starts", len(tasks), extra={"progress": (0, len(tasks))})
+        plan.say("Resuming: %d of %d starts were done", len(tasks) - len(pending), len(tasks))
+    plan.say("Searching from %d starts", len(tasks), progress=(0, len(tasks)))
     results = executor.map(operator.call, [tasks[name] for name in pending])
     for k, (name, restart) in enumerate(zip(pending, results, strict=True), 1):
         done[name] = plan.checkpoints.save(name, restart)
         blocks_found = restart.tau.shape[1], restart.eta.shape[1]
-        progress = {"progress": (k, len(pending))}
-        _log.info("Start '%s' ended at %d x %d blocks", name, *blocks_found, extra=progress)
+        plan.say(
+            "Start '%s' ended at %d x %d blocks", name, *blocks_found, progress=(k, len(pending))
+        )
     return done
 
 

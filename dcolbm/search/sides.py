@@ -29,13 +29,17 @@ class Side:
 
     @classmethod
     def of(cls, problem: Problem, fit: Fit, axis: int, taxa: NDArray | slice = ALL) -> "Side":
+        densities = fit.effects.densities[:, None]  # as factors on the mean: near enough to rank by
         if axis == TAXA:
-            margins = problem.margins if taxa is ALL else problem.margins[taxa]
+            margins = fit.effects.margins if taxa is ALL else fit.effects.margins[taxa]
             return cls(
-                problem.law, fit.samples.values[taxa], margins @ fit.samples.exposure, fit.tau[taxa]
+                problem.law,
+                fit.samples.values[taxa],
+                margins @ (densities * fit.samples.exposure),
+                fit.tau[taxa],
             )
         weights = sample_weights(problem, fit)
-        return cls(problem.law, *profiles(problem, weights, fit.tau, fit.taxa.exposure))
+        return cls(problem.law, *profiles(problem, weights, fit.tau, densities * fit.taxa.exposure))
 
     @cached_property
     def labels(self) -> NDArray:

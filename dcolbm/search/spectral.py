@@ -9,16 +9,23 @@ _KMEANS_STEPS, _KMEANS_STARTS = 15, 3
 
 
 def spectral_labels(
-    values: csr_array, margins: bool, n_blocks: int, rng: np.random.Generator
+    values: csr_array,
+    margins: bool,
+    n_blocks: int,
+    rng: np.random.Generator,
+    studies: NDArray | None = None,
 ) -> NDArray:
-    """At most `n_blocks` labels for the rows of `values` (samples, taxa)."""
-    points = _embedding(values, margins, max(n_blocks - 1, 1), rng)
+    """At most `n_blocks` labels for the rows of `values` (samples, taxa), within `studies`."""
+    studies = np.zeros(values.shape[0], int) if studies is None else studies
+    points = _embedding(values, margins, studies, max(n_blocks - 1, 1), rng)
     weights = values.sum(axis=1) if margins else np.ones(len(points))
     runs = [_kmeans(points, weights, n_blocks, rng) for _ in range(_KMEANS_STARTS)]
     return min(runs, key=lambda run: run[1])[0]
 
 
-def _embedding(values: csr_array, margins: bool, rank: int, rng: np.random.Generator) -> NDArray:
+def _embedding(
+    values: csr_array, margins: bool, studies: NDArray, rank: int, rng: np.random.Generator
+) -> NDArray:
     """Principal coordinates of the rows by randomised SVD, which keeps the matrix sparse.
 
     With margins this is correspondence analysis, damped so that rare taxa can't lead it.
@@ -26,17 +33,18 @@ def _embedding(values: csr_array, margins: bool, rank: int, rng: np.random.Gener
     rows, columns = values.sum(axis=1), values.sum(axis=0)
     if not margins:
         rows = np.ones_like(rows)
-    centre = columns / rows.sum()
+    members = csr_array((np.ones_like(rows), (studies, np.arange(len(rows)))))
+    centres = (members / np.maximum(members @ rows, 1e-30)[:, None]).tocsr() @ values
     row_scale = 1 / np.sqrt(rows + rows.mean() / 10)[:, None]
     column_scale = 1 / np.sqrt(columns + columns[columns > 0].mean())[:, None]
 
     def forward(basis: NDArray) -> NDArray:
         scaled = column_scale * basis
-        return row_scale * (values @ scaled - np.outer(rows, centre @ scaled))
+        return row_scale * (values @ scaled - rows[:, None] * (centres @ scaled)[studies])
 
     def backward(basis: NDArray) -> NDArray:
         scaled = row_scale * basis
-        return column_scale * (values.T @ scaled - np.outer(centre, rows @ scaled))
+        return column_scale * (values.T @ scaled - centres.T @ (members @ (rows[:, None] * scaled)))
 
     basis = rng.standard_normal((len(rows), rank + _OVERSAMPLING), np.float32)
     for _ in range(_POWER_STEPS):

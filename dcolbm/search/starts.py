@@ -26,11 +26,11 @@ class Restart:
 
 
 def spectral_restart(
-    pilot: Problem, goal: Goal, sample_blocks: int, seed: np.random.SeedSequence
+    pilot: Problem, goal: Goal, sample_blocks: int, effort: float, seed: np.random.SeedSequence
 ) -> Restart:
     rng = np.random.default_rng(seed)
     start = spectral_start(Moves(pilot, rng), goal, sample_blocks)
-    climb = Climb(goal, start, single_block(pilot).elbo, sweeps_for(pilot), rng)
+    climb = Climb(goal, start, single_block(pilot).elbo, sweeps_for(pilot, effort), rng)
     fit = climb.run(pilot)
     eta = place(pilot, sample_weights(pilot, fit)).toarray()
     return Restart(fit.tau, eta, goal.score(fit), climb.path)
@@ -40,7 +40,9 @@ def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
     """Sample blocks from the pilot's singular vectors, and taxon blocks from their profiles."""
     pilot = moves.problem
     wanted = int(np.clip(sample_blocks, goal.least[SAMPLES], goal.most[SAMPLES]))
-    labels = spectral_labels(pilot.pieces[0].values(), pilot.law.margins, wanted, moves.rng)
+    labels = spectral_labels(
+        pilot.pieces[0].values(), pilot.law.margins, wanted, moves.rng, pilot.layout.studies
+    )
     eta = np.eye(labels.max() + 1)[labels]
     return grow(moves, goal, np.ones((pilot.shape[TAXA], 1)), eta)
 

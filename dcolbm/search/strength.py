@@ -23,7 +23,7 @@ def with_tree_prior(problem: Problem, fit: Fit, hierarchy: Hierarchy) -> tuple[P
         return replace(problem, priors=(prior, problem.priors[SAMPLES]))
 
     prior = TreePrior(problem.shape[TAXA], hierarchy, _FIRST)
-    tuned = from_memberships(under(prior), fit.tau, fit.samples)
+    tuned = from_memberships(under(prior), fit.tau, fit.samples, fit.effects)
     for _ in range(_ROUNDS):
         tuned = update_taxa(under(prior), tuned, fit.samples, tolerance=0.1, steps=_STEPS)
         fitted, strength = prior.retuned(tuned.tau, tuned.proportions[TAXA])

@@ -55,6 +55,11 @@ class Store:
         """The ids of the taxa."""
         return self._index[0]
 
+    @property
+    def batch_taxa(self) -> list[NDArray]:
+        """The positions of each batch's taxa."""
+        return self._index[1]
+
     @cached_property
     def samples(self) -> pd.DataFrame:
         """`sample_id` and `batch`, which together are a sample's key."""
@@ -75,7 +80,7 @@ class Store:
     def lineages(self) -> NDArray:
         """Each taxon's lineage, from a taxonomy or else the first batch that gives one, or ""."""
         lineages = np.full(len(self.taxa), "", object)
-        for batch, taxa in zip(self.batches, self._index[1], strict=True):
+        for batch, taxa in zip(self.batches, self.batch_taxa, strict=True):
             if "lineages" in batch.group.checksums:
                 given = batch.group.read(self.location, "lineages")
                 lineages[taxa] = np.where(lineages[taxa] == "", given, lineages[taxa])
@@ -117,6 +122,12 @@ class Store:
         return joined
 
     @property
+    def described_samples(self) -> pd.DataFrame:
+        """The metadata, and each sample's `batch` unless a column has that name."""
+        taken = any(str(name).casefold() == "batch" for name in self.metadata)
+        return self.metadata if taken else self.metadata.assign(batch=self.samples["batch"])
+
+    @property
     def described(self) -> NDArray:
         """Whether each sample has metadata."""
         return self.metadata.notna().to_numpy().any(axis=1)
@@ -132,7 +143,7 @@ class Store:
                 np.arange(stored.n_samples, dtype=np.int32),
                 interned(taxa[stored.group.read(self.location, "taxa")]),
             )
-            for batch, taxa in zip(self.batches, self._index[1], strict=True)
+            for batch, taxa in zip(self.batches, self.batch_taxa, strict=True)
             for stored in batch.shards
         ]
         return View(shards, len(self.taxa))
@@ -158,7 +169,6 @@ class Store:
 def _chunk(shard: Shard, n_taxa: int) -> Any:
     import sparse
 
-    values, missing = shard.load_masked()
-    cells = (values + missing * np.nan).tocoo()
+    cells = shard.regrouped().tocoo()
     coordinates = np.stack([shard.taxa[cells.col], cells.row])
     return sparse.COO(coordinates, cells.data, shape=(n_taxa, len(shard.rows)))

@@ -55,18 +55,21 @@ class Shard:
 
     def load_masked(self) -> tuple[csr_array, csr_array]:
         """The values, and apart from them the missing cells. A sum with one is missing too."""
-        matrix = self._regrouped()
+        matrix = self.regrouped()
         if not self.stored.n_missing:
             return matrix, csr_array(matrix.shape, dtype=bool)
         missing = csr_array(
             (np.isnan(matrix.data), matrix.indices, matrix.indptr), matrix.shape, copy=True
         )
-        matrix.data[missing.data] = 0
+        matrix = csr_array(
+            (np.nan_to_num(matrix.data), matrix.indices, matrix.indptr), matrix.shape, copy=True
+        )
         for each in (matrix, missing):
             each.eliminate_zeros()
         return matrix, missing
 
-    def _regrouped(self) -> csr_array:
+    def regrouped(self) -> csr_array:
+        """The values, with NaN in the missing cells."""
         if (matrix := self.held) is None:
             names = ("data", "indices", "indptr")
             parts = tuple(self.stored.group.read(self.location, name) for name in names)
@@ -101,12 +104,15 @@ class View:
         """One value for each sample, cut up by shard."""
         return np.split(values, np.cumsum([len(shard.rows) for shard in self.shards])[:-1])
 
-    def in_memory(self) -> "View":
-        """Read once, so that regroupings read no more. Missing cells become zeros."""
+    def in_memory(self, masks: bool = False) -> "View":
+        """Read once, so that regroupings read no more. Without `masks`, missing cells are zeros."""
         shards = []
         for shard in self.shards:
-            held = shard.load()
-            stored = StoredShard(Group(shard.key, {}), len(shard.rows), held.nnz)
+            held = shard.regrouped() if masks else shard.load()
+            n_missing = int(np.isnan(held.data).sum())
+            stored = StoredShard(
+                Group(shard.key, {}), len(shard.rows), held.nnz - n_missing, n_missing
+            )
             shards.append(
                 Shard("", stored, shard.counts, np.arange(len(shard.rows)), shard.taxa, held)
             )

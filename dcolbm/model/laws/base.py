@@ -46,6 +46,10 @@ class Law(ABC):
     def natural(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
         """θ and b at the mean α."""
 
+    def shifted(self, alpha: NDArray, shifts: NDArray) -> NDArray:
+        """The mean whose θ is that of `alpha`, plus `shifts`."""
+        return alpha * np.exp(shifts)
+
     def deviance(self, values: NDArray, means: NDArray) -> NDArray:
         """Twice the log-likelihood that each cell loses to one whose mean is its value."""
         return 2 * kl_div(values, means) / self.dispersion

@@ -21,6 +21,10 @@ class Bernoulli(Law):
     def log_base(self, values: NDArray) -> float:
         return 0.0
 
+    def shifted(self, alpha: NDArray, shifts: NDArray) -> NDArray:
+        odds = alpha * np.exp(shifts)
+        return np.minimum(odds / (1 - alpha + odds), 1 - LEAST_MEAN)
+
     def deviance(self, values: NDArray, means: NDArray) -> NDArray:
         return -2 * np.log(np.clip(np.where(values > 0, means, 1 - means), LEAST_MEAN, 1))
 

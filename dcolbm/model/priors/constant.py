@@ -15,6 +15,7 @@ class Proportions:
     log_likelihood: float  # Σ_iq τ_iq log π_iq, less what a prior on the parameters takes
     offsets: NDArray | None = None  # (n_nodes, n_blocks); for the taxa alone
     state: NDArray | None = None  # whatever else the next M step starts from
+    support: NDArray | None = None  # the blocks in each table, where some may be absent
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,10 @@ class Prior:
         log_shares = np.log(np.maximum(sums / sums.sum(), 1e-30))
         return Proportions(log_shares, float((sums * log_shares).sum()))
 
-    def penalty(self, n_blocks: int) -> float:
+    def sizes(self, sums: NDArray) -> NDArray:
+        """The blocks' expected sizes, from design.T @ memberships."""
+        return sums[0]
+
+    def penalty(self, n_blocks: int, support: NDArray | None = None) -> float:
         """This axis's part of twice BIC-L's penalty."""
         return (n_blocks - 1) * float(np.log(self.n_nodes))

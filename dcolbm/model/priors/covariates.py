@@ -35,7 +35,7 @@ class CovariatePrior(Prior):
     def subset(self, nodes: NDArray) -> "CovariatePrior":
         return CovariatePrior(len(nodes), self.terms[nodes], self.basis, self.names)
 
-    def penalty(self, n_blocks: int) -> float:
+    def penalty(self, n_blocks: int, support: NDArray | None = None) -> float:
         return len(self.names) * super().penalty(n_blocks)
 
     def fit(

@@ -23,7 +23,7 @@ class TreePrior(Prior):
     strength: float  # σ², for a tree whose taxa lie at a mean depth of 1
     complexity: float = 0.0  # log det (I + σ² Σ H), from `retuned`
 
-    def penalty(self, n_blocks: int) -> float:
+    def penalty(self, n_blocks: int, support: NDArray | None = None) -> float:
         return super().penalty(n_blocks) + np.log(self.n_nodes) + self.complexity
 
     def fit(

@@ -1,0 +1,149 @@
+"""What scales the cells of a study, whatever their blocks, and its part of the M step."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import xlogy
+
+from dcolbm.engine import kernels
+from dcolbm.model.laws import Law
+
+_SHIFT_STEPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Margins u (n_taxa, n_exposures), as `Layout` has them, that stay as they were measured."""
+
+    margins: csr_array
+    totals: csr_array  # Σ x, (n_taxa, n_studies)
+    masked: NDArray  # `Layout.masked`
+
+    @cached_property
+    def constant(self) -> float:
+        """Σ x log u."""
+        own = self.margins.indices < self.totals.shape[1]
+        return float(xlogy(self.totals.data, self.margins.data[own].astype(float)).sum())
+
+    @property
+    def n_densities(self) -> int:
+        return 0
+
+    @property
+    def log_densities(self) -> NDArray:
+        return np.zeros(self.totals.shape[1])
+
+    @cached_property
+    def studies(self) -> NDArray:
+        """Of the exposures."""
+        return np.append(np.arange(self.totals.shape[1]), self.masked % self.totals.shape[1])
+
+    @cached_property
+    def densities(self) -> NDArray:
+        """Of the exposures."""
+        return np.exp(self.log_densities)[self.studies]
+
+    def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
+        """What a unit of each exposure costs in each column of `alpha`, (n_exposures, columns).
+
+        `totals` (n_exposures, rows) are the other axis's exposures in the rows of `alpha`.
+        """
+        return totals @ law.coefficients(alpha)[1]
+
+    def maximise(
+        self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
+    ) -> tuple[NDArray, NDArray, float]:
+        """The block pairs' exposure, their α, and their log-likelihood, from each axis's exposures."""
+        exposure = taxa.T @ samples
+        alpha = law.mean(sums, exposure)
+        gain, cost = law.coefficients(alpha)
+        return exposure, alpha, float((sums * gain - exposure * cost).sum())
+
+    def refitted(
+        self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
+    ) -> "Effects":
+        """Better effects for these memberships of the whole table, or these if they are fixed."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class TaxonEffects(Effects):
+    """Each taxon's level in each study is a parameter, so blocks can't be explained by studies."""
+
+    def refitted(
+        self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
+    ) -> Effects:
+        # u_ig = Σ_j x_ij / Σ_jqr τ_iq η_jr v_j α_qr, over the study's cells that are not missing.
+        margins, n_studies = self.margins, self.totals.shape[1]
+        expected = kernels.sampled_product(margins, tau, samples @ alpha.T)
+        own = margins.indices < n_studies
+        rows = np.repeat(np.arange(len(tau)), np.diff(self.totals.indptr))
+        # Missing cells come in the order of `masked`. Those of a pair with no reads have no margin.
+        pairs = np.searchsorted(
+            rows * n_studies + self.totals.indices, self.masked[margins.indices[~own] - n_studies]
+        )
+        seen = expected[own] - np.bincount(pairs, expected[~own], own.sum())
+        data = np.empty_like(margins.data)
+        data[own] = self.totals.data / np.maximum(seen, 1e-12)
+        data[~own] = -data[own][pairs]
+        return replace(
+            self, margins=csr_array((data, margins.indices, margins.indptr), margins.shape)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Densities(Effects):
+    """Each table has a factor δ on its odds (Bernoulli) or its means (Poisson): θ + log δ."""
+
+    shifts: NDArray  # log δ, with a mean of 0
+
+    @cached_property
+    def constant(self) -> float:
+        return float(self.totals.sum(axis=0) @ self.shifts)
+
+    @property
+    def n_densities(self) -> int:
+        return len(self.shifts) - 1
+
+    @property
+    def log_densities(self) -> NDArray:
+        return self.shifts
+
+    def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
+        costs = law.natural(law.shifted(alpha, self.shifts[:, None, None]))[1]
+        return np.einsum("ea,eab->eb", totals, costs[self.studies])
+
+    def maximise(
+        self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
+    ) -> tuple[NDArray, NDArray, float]:
+        cells = self._cells(taxa, samples)
+        alpha = observed = law.mean(sums, cells.sum(axis=0))
+        for _ in range(4 * _SHIFT_STEPS):
+            fitted = (cells * law.shifted(alpha, self.shifts[:, None, None])).sum(axis=0)
+            step = law.natural(observed)[0] - law.natural(law.mean(fitted, cells.sum(axis=0)))[0]
+            alpha = law.shifted(alpha, step)
+            if np.abs(step).max() < 1e-5:
+                break
+        means = law.shifted(alpha, self.shifts[:, None, None])
+        value = (sums * law.natural(alpha)[0]).sum() - (cells * law.natural(means)[1]).sum()
+        return (cells * means).sum(axis=0) / alpha, alpha, float(value)
+
+    def refitted(
+        self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
+    ) -> Effects:
+        cells, shifts = self._cells(taxa, samples), self.shifts
+        sizes = cells.sum(axis=(1, 2))
+        observed = law.natural(law.mean(self.totals.sum(axis=0), sizes))[0]
+        for _ in range(_SHIFT_STEPS):
+            fitted = (cells * law.shifted(alpha, shifts[:, None, None])).sum(axis=(1, 2))
+            shifts = shifts + observed - law.natural(law.mean(fitted, sizes))[0]
+        return replace(self, shifts=shifts - shifts.mean())
+
+    def _cells(self, taxa: NDArray, samples: NDArray) -> NDArray:
+        """How many cells each table has in each block pair."""
+        cells = np.zeros((len(self.shifts), taxa.shape[1], samples.shape[1]))
+        np.add.at(cells, self.studies, taxa[:, :, None] * samples[:, None, :])
+        return np.maximum(cells, 0)

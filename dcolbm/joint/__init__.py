@@ -1,0 +1,1 @@
+"""Collections: tables that share block parameters, and the partition of tables into groups."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from dcolbm.api.assigning import assign as assign
     from dcolbm.api.collections import collection as collection
     from dcolbm.api.fitting import fit as fit
     from dcolbm.api.info import info as info
@@ -15,13 +16,20 @@ if TYPE_CHECKING:
     from dcolbm.results.collection import Collection as Collection
     from dcolbm.results.model import Model as Model
     from dcolbm.results.stored import load as load
+    from dcolbm.service.step import update as update
     from dcolbm.simulation.write import simulate as simulate
     from dcolbm.store.store import Store as Store
+    from dcolbm.store.upkeep import verify as verify
+    from dcolbm.store.upkeep import withdraw as withdraw
 
 # Each name is imported on first use, so that `dcolbm --help` loads no heavy library.
 _HOMES = {
     "collection": "api.collections",
     "Collection": "results.collection",
+    "assign": "api.assigning",
+    "update": "service.step",
+    "verify": "store.upkeep",
+    "withdraw": "store.upkeep",
     "fit": "api.fitting",
     "info": "api.info",
     "ingest": "api.inputs",

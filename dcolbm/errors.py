@@ -1,11 +1,27 @@
-"""The one exception that means "mend your input", as opposed to a bug."""
+"""The exceptions that users can mend, as opposed to bugs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 
 class InputError(ValueError):
     """A file, store or option that can't be used. The message names the cause."""
+
+
+class StoreError(InputError):
+    """A store can't be read or written, through no fault of the table at hand."""
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the import of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'{error.name} is not installed: pip install ".[{extra}]" in the checkout'
+        ) from error
 
 
 def examples(values: Iterable[object], most: int = 3) -> str:

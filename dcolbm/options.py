@@ -62,6 +62,8 @@ def _checked(spec: Field[Any], value: Any) -> Any:
                 f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}"
             )
         return kind(value)
+    if kind is dict and not isinstance(value, dict):
+        raise InputError(f"{spec.name} must be a table of settings, not {value!r}")
     if kind is bool and not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {value!r}")
     return value
@@ -82,8 +84,11 @@ class InputOptions(Options):
 @dataclass(frozen=True)
 class IngestOptions(InputOptions):
     repeated_ids: str = option(
-        "error", ("error", "keep"), "What to do with a sample id that another batch has too."
+        "error",
+        ("error", "keep", "sum", "replace"),
+        "What to do with a sample id that another batch has.",
     )
+    check_taxa: bool = option(True, bool, "Hold back a table whose taxa are not the store's.")
 
 
 @dataclass(frozen=True)

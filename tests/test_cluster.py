@@ -44,7 +44,7 @@ def test_a_seed_gives_the_same_result_wherever_it_runs(sharded, monkeypatch):
 
 
 def test_a_local_cluster_listens_on_loopback_only():
-    with connect(None, 1, None) as executor:
+    with connect(None, 1, None, print) as executor:
         assert executor.call(divmod, 7, 2) == (3, 1)
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [each for process in family for each in process.net_connections()]

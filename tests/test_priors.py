@@ -129,7 +129,7 @@ def test_the_covariate_gradient_matches_finite_differences(seed):
 
 
 def test_planted_coefficients_are_recovered(tmp_path):
-    rng, n = np.random.default_rng(0), 3000
+    rng, n = np.random.default_rng(0), 12_000
     age, treated = rng.normal(40, 10, n), rng.random(n) < 0.4
     planted_values = np.array([[0, -4, 2], [0, 0.1, -0.05], [0, -1, 1.5]])
     shares = softmax(np.column_stack([np.ones(n), age, treated]) @ planted_values, axis=1)
@@ -200,7 +200,7 @@ def test_missing_cells_leave_the_likelihood_and_the_margins(tmp_path, law, small
     fit = from_memberships(problem, tau, tally(problem, eta))
 
     x = oracle.transformed(counts, law, None) * seen
-    exposure = np.outer(problem.margins[:, [0]].toarray(), problem.sample_margins)
+    exposure = np.outer(problem.effects.margins[:, [0]].toarray(), problem.sample_margins)
     if law.margins:
         for axis in (0, 1):
             np.testing.assert_allclose((exposure * seen).sum(axis), x.sum(axis), rtol=2e-3)
@@ -236,7 +236,7 @@ def test_no_held_out_value_reaches_the_fit(tmp_path, counts, monkeypatch):
     hidden = []
     monkeypatch.setattr(
         "dcolbm.api.holdout.score",
-        lambda _, cells, __: hidden.append(cells) or {"deviance": 0, "auc": 0},
+        lambda parts: hidden.append(parts[0][1]),
     )
     counts = np.delete(np.delete(counts, 7, 0), 4, 1)
     first = dcolbm.fit(store_of(counts, tmp_path / "a"), hold_out=0.2, restarts=1)

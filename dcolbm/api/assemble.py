@@ -103,6 +103,7 @@ def model_of(
         "n_taxa_fitted": problem.shape[TAXA],
         "n_samples_fitted": problem.shape[SAMPLES],
         "n_cells": problem.n_cells,
+        "misfit_limit": solution.misfit_limit,
         "init": found.start,
         "restart_agreement": found.agreement,
         **more,

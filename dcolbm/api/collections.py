@@ -174,7 +174,7 @@ def _calibrated(
 
 
 def _nodes(selection: Selection, tables: list[_Table]) -> tuple[list[NDArray], NDArray]:
-    """A group's node, or -1: for the selection's taxa in each table, and for the store's samples."""
+    """A group's node, or -1, for the selection's taxa in each table and the store's samples."""
     firsts = np.cumsum([0, *(table.view.n_taxa for table in tables)])
     taxa = [
         np.where(t.taxa, first + np.cumsum(t.taxa) - 1, -1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from dcolbm.engine import resources
 from dcolbm.engine.executor import Executor, Threads
@@ -40,7 +41,8 @@ def computing(options: ComputeOptions, store: Store) -> Iterator[Executor]:
             if options.scheduler is not None or options.workers:
                 from dcolbm.engine.cluster import connect
 
-                with connect(options.scheduler, options.workers or 0, memory) as executor:
+                probe = partial(store.batches[-1].shards[0].group.read, store.location, "indptr")
+                with connect(options.scheduler, options.workers or 0, memory, probe) as executor:
                     yield executor
             elif options.workers == 0 or store.view.n_cells < _THREADS_FROM:
                 yield Executor()

@@ -17,16 +17,26 @@ from dcolbm.api.workspace import checkpoints, workspace
 from dcolbm.options import FitOptions, SearchOptions
 from dcolbm.results.folder import check_free
 from dcolbm.results.model import Model
+from dcolbm.results.succession import succeeding
 from dcolbm.search.search import search
 
 
 def fit(
-    data: Data, out: str | Path | None = None, *, overwrite: bool = False, **options: Any
+    data: Data,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    earlier: Model | None = None,
+    notes: dict[str, Any] | None = None,
+    **options: Any,
 ) -> Model:
     """Co-cluster a table file or a store, and write the result to `out` if that is given.
 
     The options are those of `dcolbm fit`, with underscores: `law="bernoulli"`, `sample_blocks=8`,
     `workers=4`. `scheduler` also takes a `distributed.Client`.
+
+    The search starts from an `earlier` model, if one is given, and its blocks keep their numbers.
+    `notes` go into the summary.
     """
     settings = FitOptions.of(options)
     law_of(settings), memory_limit(settings)  # Refuse bad options before a long read.
@@ -36,7 +46,7 @@ def fit(
     with workspace(out, settings.scratch) as folder, as_store([data], settings, folder) as store:
         clock["read"] = time.perf_counter()
         with computing(settings, store) as executor:
-            job = prepare_job(store, settings, executor, folder)
+            job = prepare_job(store, settings, executor, folder, earlier)
             plan = plan_of(job, settings)
             if out is not None:
                 plan = replace(plan, checkpoints=checkpoints(folder, *_identity(job, settings)))
@@ -44,6 +54,8 @@ def fit(
             found = search(job.problem, job.goal, plan)
             clock["search"] = time.perf_counter()
         model = job.model(found, plan, settings)
+        model = succeeding(model, earlier) if earlier else model
+        model.summary.update(notes or {})
         model.summary["timings"] = {b: round(clock[b] - clock[a], 3) for a, b in pairwise(clock)}
         if out is not None:
             model.save(out, overwrite)
@@ -60,6 +72,8 @@ def _identity(job: Job, options: FitOptions) -> tuple[object, ...]:
         problem.layout.studies,
     ]
     arrays += [array for shard in problem.view.shards for array in (shard.rows, shard.columns)]
+    if job.warm:
+        arrays += [job.warm.tau, job.warm.eta]
     if related:
         arrays += [related.hierarchy.parents, related.hierarchy.lengths, related.leaves]
     return (

@@ -46,5 +46,7 @@ def info(data: Data, **options: Any) -> dict[str, Any]:
             "ranks": list(store.ranks),
             "metadata_columns": list(store.metadata),
             **coverage(store, totals),
-            "batches": {b.name: sum(shard.n_samples for shard in b.shards) for b in store.batches},
+            "batches": {
+                b.name: len(rows) for b, rows in zip(store.batches, store.batch_rows, strict=True)
+            },
         }

@@ -39,17 +39,17 @@ def ingest(store: str | Path, *tables: str | Path, **options: Any) -> Store:
         raise InputError("name a table to ingest, or a taxonomy, a tree or metadata")
     return add_tables(
         store,
-        _batches(store, tables, settings, annotations),
+        _batches(store, tables, settings, annotations.known()),
         annotations,
-        settings.repeated_ids == "keep",
+        settings.repeated_ids,
+        settings.check_taxa,
     )
 
 
 def _batches(
-    location: str | Path, paths: Iterable[str | Path], options: InputOptions, added: Annotations
+    location: str | Path, paths: Iterable[str | Path], options: InputOptions, known: Known
 ) -> Iterator[tuple[str, Table]]:
     """Tables by name. The store, and each table that is sure of itself, help to orient the next."""
-    known = added.known()
     if latest(absolute(location)).batches:
         store = Store(location)
         known |= store.annotations.known() | Known(set(store.taxa), set(store.samples["sample_id"]))
@@ -69,14 +69,20 @@ def read_annotations(options: InputOptions) -> Annotations:
 
 
 @contextmanager
-def as_store(data: list[Data], options: InputOptions, folder: Path) -> Iterator[Store]:
+def as_store(
+    data: list[Data], options: InputOptions, folder: Path, known: Known | None = None
+) -> Iterator[Store]:
     """The store that `data` names, or a temporary one in `folder` with a batch for each table."""
     added = read_annotations(options)
     if not any(
         isinstance(each, Store) or is_url(each) or Path(each, "manifests").is_dir() for each in data
     ):
-        batches = _batches(folder / "store", cast(list[Path], data), options, added)
-        yield add_tables(folder / "store", batches, keep_repeated_ids=True).annotated(added)
+        batches = _batches(
+            folder / "store", cast(list[Path], data), options, added.known() | (known or Known())
+        )
+        yield add_tables(
+            folder / "store", batches, repeated_ids="keep", check_taxa=False
+        ).annotated(added)
     elif len(data) > 1:
         raise InputError("name one store, or table files")
     elif options.orientation:

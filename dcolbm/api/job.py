@@ -13,6 +13,7 @@ from dcolbm.api.assemble import Inputs, model_of, provenance
 from dcolbm.api.covariates import priors
 from dcolbm.api.selection import Selection, select
 from dcolbm.api.studies import confounded, study_codes, study_names
+from dcolbm.api.warm import WarmStart, warm_start
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.problem import TAXA, Problem
 from dcolbm.engine.stochastic import Stochastic
@@ -37,11 +38,13 @@ class Job:
     studies: pd.Series | None  # of the fitted samples, if they are adjusted for
     problem: Problem
     goal: Goal
+    warm: WarmStart | None
 
     def model(self, found: Search, plan: Plan, options: FitOptions) -> Model:
         store, selection, related = self.store, self.selection, self.related
         strength = getattr(found.solution.problem.priors[TAXA], "strength", 0.0)
         more: dict[str, Any] = {
+            "calibrated_on": self.warm.calibrated_on if self.warm else self.problem.shape[1],
             "method": "stochastic" if plan.stochastic else "exact",
             "ancestry": related.source if related else None,
             "phylo_strength": strength if plan.tree_prior else None,
@@ -69,7 +72,13 @@ class Job:
         return replace(model, ancestry=(related.tree, related.leaves) if related else None)
 
 
-def prepare_job(store: Store, options: FitOptions, executor: Executor, folder: Path) -> Job:
+def prepare_job(
+    store: Store,
+    options: FitOptions,
+    executor: Executor,
+    folder: Path,
+    earlier: Model | None = None,
+) -> Job:
     law = law_of(options, store)
     if options.adjust_for and not law.margins:
         raise InputError("--adjust-for needs a law with margins: hellinger, or poisson")
@@ -78,10 +87,12 @@ def prepare_job(store: Store, options: FitOptions, executor: Executor, folder: P
     chosen = priors(store, selection, related, options)
     studies = study_names(store, options.adjust_for, fitted)[fitted] if options.adjust_for else None
     codes = None if studies is None else study_codes(studies)[0]
-    law = law.for_depths(selection.totals.depths)
+    warm = warm_start(earlier, store, selection, related, options) if earlier else None
+    law = warm.law if warm else law.for_depths(selection.totals.depths)
+    dispersion, weights = (law.dispersion, warm.weights) if warm else (options.dispersion, None)
     goal = goal_of(options, selection, law)
-    problem = calibrated(selection.view, law, executor, options.dispersion, chosen, codes)
-    return Job(store, selection, related, studies, problem, goal)
+    problem = calibrated(selection.view, law, executor, dispersion, chosen, codes, weights)
+    return Job(store, selection, related, studies, problem, goal, warm)
 
 
 def law_of(options: ModelOptions, store: Store | None = None) -> Law:
@@ -90,13 +101,18 @@ def law_of(options: ModelOptions, store: Store | None = None) -> Law:
         raise InputError(f"--dispersion is for the hellinger law, not {kind.name}")
     if not options.margins and kind.quasi:
         raise InputError("--no-margins is for the poisson law: hellinger always has margins")
-    others = [batch.name for batch in store.batches if not batch.counts] if store else []
+    if store:
+        check_counts(store, kind)
+    return kind() if options.margins else kind(margins=False)
+
+
+def check_counts(store: Store, kind: type[Law]) -> None:
+    others = [batch.name for batch in store.batches if not batch.counts]
     if kind.needs_counts and others:
         raise InputError(
             f"the {kind.name} law needs read counts, and {examples(others)} holds proportions or "
             "other values that are not whole numbers. Use --law hellinger or bernoulli"
         )
-    return kind() if options.margins else kind(margins=False)
 
 
 def goal_of(options: ModelOptions, selection: Selection, law: Law) -> Goal:
@@ -129,6 +145,7 @@ def plan_of(job: Job, options: FitOptions) -> Plan:
         tree_prior=related.hierarchy
         if related and plain and options.phylo_prior is not False
         else None,
+        start=(job.warm.tau, job.warm.eta) if job.warm else None,
         stochastic=_stochastic(problem, related, options.method),
     )
 

@@ -25,14 +25,7 @@ def workspace(out: str | Path | None, scratch: str | Path | None) -> Iterator[Pa
         return
     out = Path(out).resolve()
     name = f".{out.name}.work" + (f"-{_digest(out)}" if scratch else "")
-    folder = Path(scratch or out.parent, name).resolve()
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    if hasattr(os, "getuid") and (
-        folder.stat().st_uid != os.getuid() or folder.stat().st_mode & 0o022
-    ):
-        raise InputError(
-            f"others can write to {folder}, so its checkpoints can't be trusted: remove it"
-        )
+    folder = private_folder(Path(scratch or out.parent, name).resolve())
     try:
         lock = FileLock(folder / _LOCK).acquire(timeout=0)
     except Timeout:
@@ -47,6 +40,15 @@ def workspace(out: str | Path | None, scratch: str | Path | None) -> Iterator[Pa
                 shutil.rmtree(folder, ignore_errors=True)
             raise
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def private_folder(folder: Path) -> Path:
+    """Checkpoints are pickles, so nobody else may be able to write where they lie."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    state = folder.stat()
+    if hasattr(os, "getuid") and (state.st_uid != os.getuid() or state.st_mode & 0o002):
+        raise InputError(f"{folder} must be yours, and closed to others' writes")
+    return folder
 
 
 def checkpoints(folder: Path, *identity: object) -> Checkpoints:

@@ -10,7 +10,7 @@ import click
 import dcolbm
 from dcolbm.cli.flags import flags, output
 from dcolbm.cli.progress import showing_progress
-from dcolbm.errors import InputError, examples
+from dcolbm.errors import InputError, examples, needing
 from dcolbm.options import (
     CollectionOptions,
     FitOptions,
@@ -32,6 +32,10 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(f"out of memory: {error}") from error
+        except Exception as error:
+            if type(error).__module__ == "obstore.exceptions":  # by name: it is slow to import
+                raise click.ClickException(str(error).partition("\n")[0]) from error
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -115,6 +119,53 @@ def simulate(out: str, **options: Any) -> None:
     with showing_progress():
         truth = dcolbm.simulate(out, **options)
     click.echo(f"Wrote {out}. The planted blocks, taxonomy, tree and metadata are in {truth}")
+
+
+@commands.command()
+@click.argument("result")
+@click.argument("data", metavar="TABLE")
+@output
+@flags(InputOptions)
+def assign(result: str, data: str, out: str, **options: Any) -> None:
+    """Place new samples in a result's blocks."""
+    with showing_progress():
+        samples = dcolbm.assign(result, data, out, **options)
+    click.echo(f"Wrote {len(samples)} samples to {out}; {(~samples['fits']).sum()} fit no block")
+
+
+@commands.command()
+@click.argument("store")
+@click.argument("batch")
+def withdraw(store: str, batch: str) -> None:
+    """Take a batch out of a store."""
+    click.echo(f"{store} holds {len(dcolbm.withdraw(store, batch).samples):,} samples")
+
+
+@commands.command()
+@click.argument("store")
+def verify(store: str) -> None:
+    """Check every array of a store against its checksum."""
+    click.echo(f"{store} is sound: {dcolbm.verify(store)} arrays match their checksums")
+
+
+@commands.command()
+@click.argument("config")
+def update(config: str) -> None:
+    """Ingest new batches, refit and publish a run."""
+    with showing_progress():
+        done = dcolbm.update(config)
+    run = f"published run {done.run}" if done.published else f"run {done.run} is current"
+    files = f"{len(done.ingested)} ingested, {len(done.rejected)} set aside"
+    click.echo(f"{files}; {run if done.run else 'nothing to fit yet'}")
+
+
+@commands.command()
+@click.argument("config")
+def serve(config: str) -> None:
+    """Update on a schedule, with an HTTP API."""
+    with needing("service"):
+        from dcolbm.service import server
+    server.serve(config)
 
 
 def _model(result: str) -> "dcolbm.Model":

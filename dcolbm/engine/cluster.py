@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 
 import dask
 import distributed
-from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster, Security
 
+from dcolbm import __version__
 from dcolbm.engine import resources
 from dcolbm.engine.executor import Executor
 from dcolbm.errors import InputError
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
 
 _AHEAD, _FAN_IN = 8, 4
 _SETTINGS = {
@@ -111,8 +113,13 @@ def _run(sealed: _Sealed, *kept: Any) -> Any:
 
 
 @contextmanager
-def connect(scheduler: str | Client | None, workers: int, memory: int | None) -> Iterator[Executor]:
-    """An executor on a given scheduler, or else on a local cluster that listens on loopback."""
+def connect(
+    scheduler: str | Client | None, workers: int, memory: int | None, probe: Callable[[], object]
+) -> Iterator[Executor]:
+    """An executor on a given scheduler, or else on a local cluster that listens on loopback.
+
+    `probe` reads from the store, which each worker of a given scheduler must be able to do.
+    """
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
         if scheduler is None:
@@ -120,13 +127,41 @@ def connect(scheduler: str | Client | None, workers: int, memory: int | None) ->
             yield DaskExecutor(stack.enter_context(Client(address, set_as_default=False)))
             return
         if not isinstance(scheduler, Client):
-            try:
-                scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
-            except (OSError, ValueError) as error:
-                raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+            scheduler = stack.enter_context(client_of(scheduler))
         assert isinstance(scheduler, Client)
+        _check_workers(scheduler, probe)
         yield DaskExecutor(scheduler)
         scheduler.run(resources.release, on_error="ignore")  # Others will use these workers.
+
+
+def client_of(address: str, security: Security | None = None) -> Client:
+    try:
+        return Client(address, security=security, set_as_default=False)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+
+
+def _check_workers(client: Client, probe: Callable[[], object]) -> None:
+    if not client.nthreads():
+        _log.info("Waiting for a worker")
+        client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
+    # As text, since a worker without dcolbm could not unpickle a function of it.
+    versions = client.run(eval, "__import__('dcolbm').__version__", {}, on_error="return")
+    for worker, version in versions.items():
+        if version != __version__:
+            found = f"dcolbm {version}" if isinstance(version, str) else f"no dcolbm ({version})"
+            raise InputError(f"the worker {worker} has {found}, and this is dcolbm {__version__}")
+    for worker, outcome in client.run(_succeeds, probe, on_error="return").items():
+        if outcome is not True:
+            raise InputError(
+                f"the worker {worker} can't read the store ({outcome}). Put the store, or "
+                "--scratch, on a disk or in a bucket that every worker sees"
+            )
+
+
+def _succeeds(probe: Callable[[], object]) -> bool:
+    probe()
+    return True
 
 
 def _local_cluster(workers: int, memory: int | None) -> LocalCluster:

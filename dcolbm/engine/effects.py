@@ -56,7 +56,7 @@ class Effects:
     def maximise(
         self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
     ) -> tuple[NDArray, NDArray, float]:
-        """The block pairs' exposure, their α, and their log-likelihood, from each axis's exposures."""
+        """The block pairs' exposure, α and log-likelihood, from each axis's exposures."""
         exposure = taxa.T @ samples
         alpha = law.mean(sums, exposure)
         gain, cost = law.coefficients(alpha)

@@ -206,7 +206,7 @@ def _sampled_product(indptr: NDArray, indices: NDArray, left: NDArray, right: ND
 
 def add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:
     """total[rows] += part, rounded to the precision that a float has at `ceiling`."""
-    _add_rows(total, rows.astype(np.int32, copy=False), np.ascontiguousarray(part), ceiling)
+    _add_rows(total, rows.astype(np.int32, copy=False), part, ceiling)
 
 
 @compiled

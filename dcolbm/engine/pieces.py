@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from dcolbm.engine import kernels, resources
 from dcolbm.model.depth import read_depths
 from dcolbm.model.laws import Law
-from dcolbm.store.view import Shard, View, interned
+from dcolbm.store.view import Shard, View, distinct, interned
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Layout:
     studies: NDArray  # of the samples
     design: csr_array  # of the samples' prior
     masked: NDArray  # the pairs with a missing cell, as taxon * n_studies + study, in order
-    masked_margins: NDArray  # their u_ig
+    masked_margins: NDArray  # their u_ig, as shares of their study's
 
     @cached_property
     def n_studies(self) -> int:
@@ -42,7 +42,7 @@ class Layout:
 
     def piece(self, view: View, samples: NDArray) -> "Piece":
         """The piece that holds `view`, whose samples are these of the table's."""
-        taxa = interned(np.unique(np.concatenate([shard.taxa for shard in view.shards])))
+        taxa = distinct(np.concatenate([shard.taxa for shard in view.shards]))
         studies, local_studies = np.unique(self.studies[samples], return_inverse=True)
         pair_taxa, pair_studies = np.divmod(self.masked, self.n_studies)
         pairs = np.flatnonzero(np.isin(pair_taxa, taxa) & np.isin(pair_studies, studies))

@@ -70,9 +70,10 @@ def prepare(
         margins.data = (totals.data / seen if law.margins else np.ones(len(keys))).astype(
             np.float32
         )
-        layout = replace(layout, masked_margins=_lookup(keys, margins.data, layout.masked))
+        own = _lookup(keys, margins.data, layout.masked)
+        layout = replace(layout, masked_margins=own / margins.sum(axis=0)[pairs[1]])
     shape = (view.n_taxa, len(layout.masked))
-    taken_back = csr_array((-layout.masked_margins, (pairs[0], np.arange(shape[1]))), shape)
+    taken_back = csr_array((-own, (pairs[0], np.arange(shape[1]))), shape)
     taken_back.eliminate_zeros()
     margins = kernels.beside(margins.tocsr(), taken_back.astype(np.float32))
     effects = (TaxonEffects if adjusted else Effects)(margins, totals.tocsr(), layout.masked)
@@ -86,10 +87,12 @@ def prepare(
 def _pieces(view: View, layout: Layout) -> list[Piece]:
     sizes = np.array([len(shard.rows) for shard in view.shards])
     costs = np.array([shard.n_cells for shard in view.shards]) + SAMPLE_COST * sizes
+    # A piece pays for each of its taxa in every sweep, so a wide table has larger ones.
+    size = np.clip(2 * view.n_taxa, SHARD_CELLS, 4 * SHARD_CELLS)
     firsts = np.append(0, np.cumsum(sizes))
     return [
         layout.piece(View(view.shards[a:b], view.n_taxa), np.arange(firsts[a], firsts[b]))
-        for a, b in pairwise(balanced_runs(costs, int(np.ceil(costs.sum() / SHARD_CELLS))))
+        for a, b in pairwise(balanced_runs(costs, int(np.ceil(costs.sum() / size))))
     ]
 
 

@@ -13,6 +13,7 @@ from scipy.special import entr
 from dcolbm.engine import kernels
 from dcolbm.engine.pieces import Piece
 from dcolbm.engine.problem import Problem
+from dcolbm.store.view import distinct
 
 # Smaller memberships are not worth keeping in a result.
 _LEAST_KEPT = 1e-5
@@ -117,7 +118,7 @@ def _added(parts: list[_Sums], n_features: int = 0) -> _Sums:
     """Several runs' sums as one: over all `n_features`, or else over those that they hold."""
     if len(parts) == 1 and len(parts[0][0]) == n_features:
         return parts[0]
-    held = np.arange(n_features) if n_features else np.unique(np.concatenate([p[0] for p in parts]))
+    held = np.arange(n_features) if n_features else distinct(np.concatenate([p[0] for p in parts]))
     total = np.zeros((len(held), parts[0][1].shape[1]))
     for columns, sums, _ in parts:
         kernels.add_rows(

@@ -92,7 +92,12 @@ def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     if rows.index.has_duplicates:
         twice = rows.index[rows.index.duplicated()].get_level_values(0)
         raise InputError(f"the metadata has differing rows for {examples(twice)}")
-    return rows.reindex(wanted).reset_index(drop=True).drop(columns=id_column or [])
+    # An untitled first column that is not the ids holds row numbers.
+    return (
+        rows.reindex(wanted)
+        .reset_index(drop=True)
+        .drop(columns=[id_column, "column 1"], errors="ignore")
+    )
 
 
 def _check_spelling(ours: pd.Series, theirs: pd.Series) -> None:

@@ -86,7 +86,7 @@ class Fitter:
         return [done.get(k) or _alone(*task, self.executor) for k, task in enumerate(tasks)]
 
     def _fit_jointly(self, group: Group, variant: Variant) -> Search:
-        """Climb from the blocks of each of the most telling tables, with the others matched to them."""
+        """Climb from the blocks of the most telling tables, with the others matched to them."""
         problem, rng = self._problem(group, variant), np.random.default_rng([self.seed, *group])
         null, alone = single_block(problem), [self._alone[k] for k in group]
         goal = replace(self.goal, toll=self.law.toll(problem.shape[SAMPLES])).within(*problem.shape)

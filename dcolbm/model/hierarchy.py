@@ -127,3 +127,14 @@ def _gather(parents: NDArray, places: NDArray, size: int) -> tuple[NDArray, NDAr
         while not leads[leader[item]]:
             leader[item] = leader[leader[item]]
     return (np.cumsum(leads) - 1)[leader], tops[leads]
+
+
+def from_relatives(tree: Hierarchy, memberships: NDArray) -> NDArray:
+    """For each taxon, the mean of the rows that are not zero in the nearest clade that has any."""
+    own = np.zeros((len(tree.parents), memberships.shape[1]))
+    np.add.at(own, tree.leaves, memberships)
+    sums = ascend(tree.parents, own)
+    informed = sums.sum(axis=1) > 0
+    nearest = np.where(informed, np.arange(len(sums)), _kept_ancestors(tree.parents, informed))
+    sums = sums[nearest[tree.leaves]]
+    return (sums / sums.sum(axis=1, keepdims=True)).astype(np.float32)

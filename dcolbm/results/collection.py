@@ -17,7 +17,8 @@ class Collection:
     summary: dict[str, Any]
 
     def __repr__(self) -> str:
-        return f"<dcolbm.Collection: {self.summary['model']}, groups of {[len(g) for g in self.groups]} tables>"
+        sizes = [len(group) for group in self.groups]
+        return f"<dcolbm.Collection: {self.summary['model']}, groups of {sizes} tables>"
 
     @property
     def groups(self) -> list[list[str]]:

@@ -36,6 +36,16 @@ def save_collection(collection: Collection, out: Path, overwrite: bool) -> None:
         _note(write_tables(tables, collection.summary, folder))
 
 
+def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
+    summary = {
+        "n_samples": len(samples),
+        "n_assigned": int(samples["block"].notna().sum()),
+        "n_fitting_no_block": int((samples["block"].notna() & ~samples["fits"]).sum()),
+    }
+    with publishing(out, overwrite) as folder:
+        _note(write_tables({"samples": samples}, summary, folder))
+
+
 def write_result(model: Model, folder: Path) -> int:
     """Returns how many cells were kept from being formulas."""
     tables = {

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+import dcolbm
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
 from dcolbm.io.tree import Tree
@@ -187,9 +188,12 @@ class Model:
             "bicl": bicl,
             "icl": bicl - entropy,
             "log_likelihood": constant + coarse._score(),
+            "misfit_limit": None,
             "cut_from": list(self.sums.shape),
         }
-        tables = {name: table for name, table in self.tables.items() if name != "coefficients"}
+        tables = {name: table for name, table in self.tables.items() if name in ("path", "levels")}
+        for stale in ("changes", "highest_numbers", "held_out"):
+            summary.pop(stale, None)
         return replace(coarse, summary=summary, tables=tables)
 
     def regrouped(self, taxon_groups: NDArray, sample_groups: NDArray) -> "Model":
@@ -198,6 +202,10 @@ class Model:
         samples, columns = self.sample_axis.regrouped(sample_groups)
         sums, exposure = (rows.T @ totals @ columns for totals in (self.sums, self.exposure))
         return replace(self, taxon_axis=taxa, sample_axis=samples, sums=sums, exposure=exposure)
+
+    def predict(self, data: Any, **options: Any) -> pd.DataFrame:
+        """Place new samples in these blocks: see `dcolbm.assign`."""
+        return dcolbm.assign(self, data, **options)
 
     def save(self, out: str | Path, overwrite: bool = False) -> None:
         """Write the result's files into the folder `out`: all of them, or none."""

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from dcolbm.engine.em import Fit, em, from_memberships, sample_weights, update_taxa
 from dcolbm.engine.problem import SAMPLES, TAXA, Problem
 from dcolbm.engine.sweep import place, sweep, tally, trimmed
+from dcolbm.model.misfit import misfit, misfit_limit
 from dcolbm.search.climb import Goal
 from dcolbm.search.sides import Side
 
@@ -24,6 +25,7 @@ class Solution:
     memberships: tuple[csr_array, csr_array]
     labels: tuple[NDArray, NDArray]
     supported: tuple[int, int]  # the blocks that EM kept apart; any more were cut on request
+    misfit_limit: float
 
 
 def finish(problem: Problem, goal: Goal, fit: Fit, null: float, seed: int) -> Solution:
@@ -51,7 +53,11 @@ def finish(problem: Problem, goal: Goal, fit: Fit, null: float, seed: int) -> So
         # The probabilities are still the model's own, and show how alike the halves are.
         tau = update_taxa(problem, fit, fit.samples, 0, steps=1).tau
         eta = place(problem, sample_weights(problem, fit))
-    return Solution(problem, fit, (trimmed(tau), eta), (labels[TAXA], labels[SAMPLES]), supported)
+    side = Side.of(problem.pilot, fit, SAMPLES)
+    limit = misfit_limit(misfit(problem.law, side.sums, side.exposure, fit.alpha, side.labels))
+    return Solution(
+        problem, fit, (trimmed(tau), eta), (labels[TAXA], labels[SAMPLES]), supported, limit
+    )
 
 
 def _cut_to(side: Side, n_blocks: int, rng: np.random.Generator) -> NDArray:

@@ -28,6 +28,7 @@ from dcolbm.search.strength import with_tree_prior
 _log = logging.getLogger(__name__)
 
 _STARTING_BLOCKS = (16, 8, 4, 12, 2, 6)  # of samples, in turn
+_WARM_EFFORT = 0.5  # on the window, where the table is small; a large one gets greedy moves alone
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Plan:
     restarts: int | None = None
     spectral: bool = True
     levels: list[Level] | None = None  # for a tree start
+    start: tuple[NDArray, NDArray] | None = None  # τ and η, in place of any restart
     tree_prior: Hierarchy | None = None
     stochastic: Stochastic | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
@@ -62,9 +64,14 @@ class Search:
 def search(problem: Problem, goal: Goal, plan: Plan) -> Search:
     """The best model found."""
     null = plan.checkpoints.once("null", partial(single_block, problem))
+    path = [{"stage": "null", **describe(problem, null, "start")}]
+    if plan.start:
+        start = from_memberships(problem, plan.start[TAXA], tally(problem, plan.start[SAMPLES]))
+        effort = _WARM_EFFORT * (problem.pilot.shape == problem.shape)
+        solution, steps = refine(problem, goal, plan, start, null, "warm", effort)
+        return Search(solution, null, path + steps, "warm")
     local, present = _own_pilot(problem)
     restarts = _restarts(problem.executor, local, present, goal, plan)
-    path = [{"stage": "null", **describe(problem, null, "start")}]
     path += [{"stage": name, **step} for name, each in restarts.items() for step in each.path]
 
     # The best of each kind goes to the end where that is cheap, so a tree can never do harm.

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from dcolbm.errors import InputError
 from dcolbm.io.table import CELL, Table
 from dcolbm.store.annotations import frame_arrays
-from dcolbm.store.groups import Group
+from dcolbm.store.groups import Group, discard
 from dcolbm.store.manifest import Batch, StoredShard
 
 SHARD_CELLS = 1 << 20
@@ -28,14 +28,17 @@ def write_batch(location: str, name: str, table: Table) -> Batch:
         labels["lineages"] = np.array(table.lineages, object)
     if table.metadata is not None:
         labels |= frame_arrays(table.metadata)
-    group = Group.write(location, path, labels)
-
     shards: list[StoredShard] = []
     counts, total = True, 0.0
-    for run in table.runs or _sorted_runs(table, name):
-        shard, whole, run_total = write_shard(location, f"{path}/shards/{len(shards)}", run)
-        shards.append(shard)
-        counts, total = counts and whole, total + run_total
+    try:
+        group = Group.write(location, path, labels)
+        for run in table.runs or _sorted_runs(table):
+            shard, whole, run_total = write_shard(location, f"{path}/shards/{len(shards)}", run)
+            shards.append(shard)
+            counts, total = counts and whole, total + run_total
+    except BaseException:
+        discard(location, path)
+        raise
     return Batch(name, group, shards, counts, total, table.source)
 
 
@@ -69,7 +72,7 @@ def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
     return np.unique([0, *inner, len(costs)])
 
 
-def _sorted_runs(table: Table, name: str) -> Iterator[csr_array]:
+def _sorted_runs(table: Table) -> Iterator[csr_array]:
     """Balanced runs of samples, through a bucket sort on disk: cells come in any order."""
     costs = np.full(len(table.samples), SAMPLE_COST)
     for chunk in table.cells:
@@ -97,7 +100,7 @@ def _sorted_runs(table: Table, name: str) -> Iterator[csr_array]:
                 pairs, times = np.unique(cells[["taxon", "sample"]], return_counts=True)
                 taxon, sample = pairs[times.argmax()]
                 raise InputError(
-                    f"{table.source.get('file', name)}: taxon {table.taxa[taxon]!r} has more "
+                    f"taxon {table.taxa[taxon]!r} has more "
                     f"than one value in sample {table.samples[sample]!r}"
                 )
             yield matrix

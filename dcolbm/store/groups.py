@@ -4,9 +4,12 @@ Zarr reads a missing chunk as zeros, so nothing is trusted without its checksum.
 """
 
 import os
+import shutil
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +17,11 @@ import numpy as np
 import obstore.store
 import zarr
 from numpy.typing import NDArray
+from obstore.exceptions import BaseError
 from zarr.codecs import BloscCodec
 from zarr.storage import ObjectStore
 
-from dcolbm.errors import InputError
+from dcolbm.errors import StoreError
 
 _CHUNK_ELEMENTS = 1 << 21
 
@@ -31,6 +35,7 @@ def absolute(location: str | Path) -> str:
     return str(location).rstrip("/") if is_url(location) else str(Path(location).resolve())
 
 
+@lru_cache(maxsize=16)
 def backend(location: str) -> Any:
     """The object store at a path or URL. Credentials come from the environment."""
     if is_url(location):
@@ -38,8 +43,25 @@ def backend(location: str) -> Any:
     return obstore.store.LocalStore(location)
 
 
+def discard(location: str, path: str) -> None:
+    """Remove a group that no manifest lists, as far as that can be done."""
+    if not is_url(location):
+        shutil.rmtree(Path(location, path), ignore_errors=True)
+        return
+    with suppress(BaseError):
+        files = obstore.list(backend(location), path).collect()
+        obstore.delete(backend(location), [entry["path"] for entry in files])
+
+
+def download(store: Any, name: str, target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        file.writelines(obstore.get(store, name).stream())
+    return target
+
+
 def make_durable(folder: Path) -> None:
-    """Flush a folder and all below it to the disk, which neither Zarr nor obstore does."""
+    """Flush a file, or a folder and all below it, which neither Zarr nor obstore does."""
     for path in [*folder.rglob("*"), folder, folder.parent]:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -83,11 +105,11 @@ class Group:
         except MemoryError:
             raise
         except Exception as error:  # Each codec and backend has exceptions of its own.
-            raise InputError(f"{damaged}: {error}") from error
+            raise StoreError(f"{damaged}: {error}") from error
         if array.dtype.kind == "T":
             array = array.astype(object)
         if _checksum(array) != self.checksums[name]:
-            raise InputError(f"{damaged}: its checksum differs from the one recorded")
+            raise StoreError(f"{damaged}: its checksum differs from the one recorded")
         return array
 
     def read_all(self, location: str) -> dict[str, NDArray]:

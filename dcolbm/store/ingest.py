@@ -1,48 +1,164 @@
 """Adding tables to a store, all of them or none."""
 
+import logging
 import shutil
 from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import obstore
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
 
-from dcolbm.errors import InputError, examples
-from dcolbm.io.table import Table
+from dcolbm.errors import InputError, StoreError, examples
+from dcolbm.io.table import Cells, Table
+from dcolbm.store.admission import Ledger
 from dcolbm.store.annotations import Annotations
 from dcolbm.store.batches import write_batch
-from dcolbm.store.groups import Group, absolute, backend, is_url, make_durable
+from dcolbm.store.groups import Group, absolute, discard, is_url, make_durable
 from dcolbm.store.manifest import Batch, Manifest, commit, latest
 from dcolbm.store.store import Store
+
+_log = logging.getLogger(__name__)
 
 
 def add_tables(
     location: str | Path,
     tables: Iterable[tuple[str, Table]],
     annotations: Annotations | None = None,
-    keep_repeated_ids: bool = False,
+    repeated_ids: str = "error",
+    check_taxa: bool = True,
 ) -> Store:
     """Create a store or append to it, with one batch for each named table."""
     location = absolute(location)
     created = _prepare(location)
-    batches: list[Batch] = []
-    notes: list[Group] = []
+    change = _Change(location, latest(location), annotations or Annotations(), repeated_ids)
     try:
-        for name, table in tables:
-            batches.append(write_batch(location, name, table))
-        notes = (annotations or Annotations()).write(location)
-        if not is_url(location):
-            for group in [*notes, *(batch.group for batch in batches)]:
-                make_durable(Path(location, group.path))
-        while True:  # A writer that loses the race checks again, against the winner's batches.
-            base = latest(location)
-            manifest = Manifest(base.number + 1, base.batches + batches, base.annotations + notes)
-            store = Store(location, manifest)
-            _check(store, base, keep_repeated_ids)
-            if commit(location, manifest):
-                return store
-    except InputError:
-        _discard(location, [*notes, *(batch.group for batch in batches)], created)
+        change.write(tables, check_taxa)
+    except BaseException:
+        change.discard(created)
         raise
+    base = change.base
+    while True:  # A writer that loses the race tries again on top of the winner.
+        try:
+            manifest = change.on_top_of(base)
+            store = Store(location, manifest)
+            _ = (
+                store.lineages,
+                store.tips,
+                store.metadata,
+            )  # Annotations that don't join are errors.
+        except InputError:
+            change.discard(created)
+            raise
+        if manifest is base or commit(location, manifest):
+            return store
+        base = latest(location)
+
+
+@dataclass
+class _Change:
+    """Groups that are written, and no part of the store until a manifest lists them."""
+
+    location: str
+    base: Manifest
+    annotations: Annotations
+    repeated_ids: str
+    batches: list[Batch] = field(default_factory=list)
+    notes: list[Group] = field(default_factory=list)
+
+    def write(self, tables: Iterable[tuple[str, Table]], check_taxa: bool) -> None:
+        ledger = Ledger.of(Store(self.location, self.base) if self.base.batches else None)
+        for name, table in tables:
+            if twin := _twin(table.source, self.base.batches):
+                _log.info(
+                    "%s is in the store already, as batch %r", table.source["file"], twin.name
+                )
+                continue
+            try:
+                self._write_table(self._free_name(name, table), table, ledger, check_taxa)
+            except InputError as error:
+                raise type(error)(f"{table.source.get('file', name)}: {error}") from error
+        self.notes = self.annotations.write(self.location)
+        if not is_url(self.location):
+            for group in self._groups():
+                make_durable(Path(self.location, group.path))
+
+    def _free_name(self, name: str, table: Table) -> str:
+        if any(batch.name == name for batch in self.batches):
+            raise InputError(f"two batches would be named {name!r}: rename one file")
+        taken = any(batch.name == name for batch in self.base.batches)
+        return f"{name}-{table.source.get('sha256', str(self.base.number))[:8]}" if taken else name
+
+    def _write_table(self, name: str, table: Table, ledger: Ledger, check_taxa: bool) -> None:
+        lineages = table.lineages or [""] * len(table.taxa)
+        for taxonomy in self.annotations.taxonomies if ledger.appending else ():
+            lineages = list(taxonomy.reindex(table.taxa).fillna(pd.Series(lineages, table.taxa)))
+        if check_taxa:
+            ledger.check_taxa(table, lineages)
+        replaced = ledger.replaced_by(table, self.repeated_ids)
+        ledger.add(name, table, lineages, replaced)
+        summed = bool(replaced) and self.repeated_ids == "sum"
+        if summed:
+            table = _with_earlier_reads(table, Store(self.location, self._added_to(self.base)))
+        rows: dict[str, list[int]] = {}
+        for batch, row in replaced.values():
+            rows.setdefault(batch, []).append(row)
+        self.batches.append(
+            replace(write_batch(self.location, name, table), replaces=rows, summed=summed)
+        )
+
+    def on_top_of(self, base: Manifest) -> Manifest:
+        """The next manifest, or `base` if nothing is new. Others may have committed meanwhile."""
+        theirs = [batch for batch in base.batches if batch not in self.base.batches]
+        ours = [batch for batch in self.batches if not _twin(batch.source, theirs)]
+        gone = {batch.name for batch in self.base.batches if batch not in base.batches}
+
+        def ids(batches: list[Batch]) -> set[str]:
+            return {id_ for batch in batches for id_ in batch.group.read(self.location, "samples")}
+
+        clash = {batch.name for batch in ours} & {batch.name for batch in theirs}
+        clash |= gone & {name for batch in ours for name in batch.replaces}
+        if theirs and self.repeated_ids != "keep":
+            clash |= ids(ours) & ids(theirs)
+        if clash:
+            raise StoreError(
+                f"another writer changed {examples(sorted(clash))} meanwhile: run this again"
+            )
+        return replace(self, batches=ours)._added_to(base)
+
+    def _added_to(self, base: Manifest) -> Manifest:
+        # Of each kind of annotation, the last is in force: giving it again changes nothing.
+        last = {_kind(group): group.checksums for group in base.annotations}
+        notes = [group for group in self.notes if last.get(_kind(group)) != group.checksums]
+        if not (self.batches or notes):
+            return base
+        return replace(
+            base,
+            number=base.number + 1,
+            batches=base.batches + self.batches,
+            annotations=base.annotations + notes,
+        )
+
+    def _groups(self) -> list[Group]:
+        return [*self.notes, *(batch.group for batch in self.batches)]
+
+    def discard(self, created: bool) -> None:
+        for group in self._groups():
+            discard(self.location, group.path)
+        folder = Path(self.location)
+        if created and not any(path.name != "zarr.json" for path in folder.glob("*/*")):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _kind(group: Group) -> str:
+    return group.path.rpartition("-")[0]
+
+
+def _twin(source: dict, batches: list[Batch]) -> Batch | None:
+    """The batch that was made from the same bytes."""
+    same = (batch for batch in batches if batch.source.get("sha256") == source.get("sha256", ""))
+    return next(same, None)
 
 
 def _prepare(location: str) -> bool:
@@ -50,36 +166,37 @@ def _prepare(location: str) -> bool:
     if is_url(location):
         return False
     folder = Path(location)
-    ours = {"annotations", "batches", "manifests", "zarr.json"}
-    if folder.is_file() or (folder.exists() and {p.name for p in folder.iterdir()} - ours):
-        raise InputError(f"{location} exists and is not a dcolbm store: the store comes first")
+    ours = ("annotations", "batches", "manifests", "zarr.json", ".")
+    if folder.is_file() or (
+        folder.exists() and not all(p.name.startswith(ours) for p in folder.iterdir())
+    ):
+        raise StoreError(f"{location} exists and is not a dcolbm store: the store comes first")
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     return created
 
 
-def _check(store: Store, base: Manifest, keep_repeated_ids: bool) -> None:
-    names = [batch.name for batch in store.batches]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"two batches would be named {examples(repeated)}: rename one file")
-    samples = store.samples
-    new = samples["batch"].isin(names[len(base.batches) :])
-    again = samples["sample_id"][samples["sample_id"].duplicated() & new]
-    if len(again) and not keep_repeated_ids:
-        holders = samples["batch"][samples["sample_id"].isin(again)].unique()
-        raise InputError(
-            f"{again.nunique()} sample ids ({examples(again.unique())}) are in more than one "
-            f"batch ({examples(holders)}). If they are different samples, give "
-            "`--repeated-ids keep`"
+def _with_earlier_reads(table: Table, store: Store) -> Table:
+    """The table, with the store's reads added to the samples that both have."""
+    columns = pd.Index(table.samples).get_indexer(store.samples["sample_id"])
+    view, columns = store.view.with_samples(columns >= 0), columns[columns >= 0]
+    held = np.unique(
+        np.concatenate([shard.taxa[shard.regrouped().indices] for shard in view.shards])
+    )
+    taxa = pd.Index(table.taxa).append(store.taxa[held]).unique()
+    rows = taxa.get_indexer(store.taxa)
+    shape = (len(taxa), len(table.samples))
+    cells, sums = Cells(), csr_array(shape)
+    for shard, own in zip(view.shards, view.per_shard(columns), strict=True):
+        old = shard.regrouped().tocoo()
+        sums += csr_array((old.data, (rows[shard.taxa[old.col]], own[old.row])), shape)
+    for chunk in table.cells:
+        both = np.isin(chunk["sample"], columns)
+        cells.add(*(chunk[name][~both] for name in ("taxon", "sample", "value")))
+        sums += csr_array(
+            (chunk["value"][both], (chunk["taxon"][both], chunk["sample"][both])), shape
         )
-    _ = store.lineages, store.tips, store.metadata  # Annotations that don't join are an error.
-
-
-def _discard(location: str, groups: list[Group], created: bool) -> None:
-    if created and not latest(location).batches:
-        shutil.rmtree(location)
-        return
-    store = backend(location)
-    for group in groups:
-        files = obstore.list(store, group.path).collect()
-        obstore.delete(store, [entry["path"] for entry in files])
+    total = sums.tocoo()
+    cells.add(total.row, total.col, total.data)
+    lineages = table.lineages and table.lineages + [""] * (len(taxa) - len(table.taxa))
+    return replace(table, taxa=list(taxa), cells=cells, lineages=lineages)

@@ -1,6 +1,8 @@
 """The manifest: which batches make up a store. Creating the next one is the commit."""
 
 import json
+import os
+import uuid
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 import obstore
 from obstore.exceptions import AlreadyExistsError
 
-from dcolbm.errors import InputError
+from dcolbm.errors import StoreError
 from dcolbm.store.groups import Group, backend, is_url, make_durable
 
 FORMAT, VERSION = "dcolbm-store", 1
@@ -42,6 +44,8 @@ class Batch:
     counts: bool  # whether every value is a whole number
     total: float
     source: dict[str, Any]
+    replaces: dict[str, list[int]] = field(default_factory=dict)  # rows of earlier batches
+    summed: bool = False  # whether it holds the reads of those too
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,13 @@ def latest(location: str) -> Manifest:
     try:
         record = json.loads(obstore.get(store, max(names)).bytes().to_bytes())
         if record["version"] > VERSION:
-            raise InputError(f"{location} was written by a newer dcolbm: upgrade to open it")
+            raise StoreError(f"{location} was written by a newer dcolbm: upgrade to open it")
         batches = [_batch(entry) for entry in record["batches"]]
         return Manifest(
             record["number"], batches, [Group(**each) for each in record["annotations"]]
         )
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
-        raise InputError(f"{location}/{max(names)} is damaged: {error!r}") from error
+        raise StoreError(f"{location}/{max(names)} is damaged: {error!r}") from error
 
 
 def commit(location: str, manifest: Manifest) -> bool:
@@ -79,12 +83,27 @@ def commit(location: str, manifest: Manifest) -> bool:
     record = json.dumps({"format": FORMAT, "version": VERSION, **asdict(manifest)})
     name = f"manifests/{manifest.number:010d}.json"
     try:
-        obstore.put(backend(location), name, record.encode(), mode="create")
-    except AlreadyExistsError:
+        if is_url(location):
+            obstore.put(backend(location), name, record.encode(), mode="create")
+        else:
+            _create(Path(location, name), record)
+    except (AlreadyExistsError, FileExistsError):
         return False
-    if not is_url(location):
-        make_durable(Path(location, "manifests"))
     return True
+
+
+def _create(path: Path, text: str) -> None:
+    """The content is on the disk before it has its name, and a link never replaces a file."""
+    path.parent.mkdir(exist_ok=True)
+    staged = path.with_name(f".new-{uuid.uuid4().hex}")
+    try:
+        staged.write_text(text)
+        make_durable(staged)
+        os.link(staged, path)
+    finally:
+        staged.unlink(missing_ok=True)
+    for folder in (path, path.parent.parent / "zarr.json"):
+        make_durable(folder)
 
 
 def _batch(entry: dict[str, Any]) -> Batch:

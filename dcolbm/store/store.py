@@ -61,9 +61,23 @@ class Store:
         return self._index[1]
 
     @cached_property
+    def batch_rows(self) -> list[NDArray]:
+        """Each batch's samples that no later batch has replaced."""
+        kept = {
+            b.name: np.ones(sum(shard.n_samples for shard in b.shards), bool) for b in self.batches
+        }
+        for batch in self.batches:
+            for name, rows in batch.replaces.items():
+                kept[name][rows] = False
+        return [np.flatnonzero(mask) for mask in kept.values()]
+
+    @cached_property
     def samples(self) -> pd.DataFrame:
         """`sample_id` and `batch`, which together are a sample's key."""
-        ids = [batch.group.read(self.location, "samples") for batch in self.batches]
+        ids = [
+            batch.group.read(self.location, "samples")[rows]
+            for batch, rows in zip(self.batches, self.batch_rows, strict=True)
+        ]
         names = np.array([batch.name for batch in self.batches], object)
         batch = np.repeat(names, [len(batch_ids) for batch_ids in ids])
         return pd.DataFrame({"sample_id": np.concatenate(ids), "batch": batch})
@@ -110,8 +124,8 @@ class Store:
     def metadata(self) -> pd.DataFrame:
         """Text, with a row for each sample, and NaN where nothing describes it."""
         inside = [
-            read_frame(self.location, batch.group).set_axis(rows)
-            for batch in self.batches
+            read_frame(self.location, batch.group).iloc[kept].set_axis(rows)
+            for batch, kept in zip(self.batches, self.batch_rows, strict=True)
             if "metadata" in batch.group.checksums
             for rows in [self.samples.index[self.samples["batch"] == batch.name]]
         ]
@@ -146,7 +160,12 @@ class Store:
             for batch, taxa in zip(self.batches, self.batch_taxa, strict=True)
             for stored in batch.shards
         ]
-        return View(shards, len(self.taxa))
+        sizes = [sum(shard.n_samples for shard in batch.shards) for batch in self.batches]
+        kept = [
+            np.bincount(rows, minlength=n) > 0
+            for rows, n in zip(self.batch_rows, sizes, strict=True)
+        ]
+        return View(shards, len(self.taxa)).with_samples(np.concatenate(kept))
 
     def to_dask(self) -> "dask.array.Array":
         """The table (taxa, samples) as a lazy array with a `sparse.COO` chunk for each shard."""

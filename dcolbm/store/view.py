@@ -20,6 +20,12 @@ def interned(array: NDArray) -> NDArray:
     return _arrays.setdefault(array.dtype.str.encode() + hashlib.sha1(array.data).digest(), array)
 
 
+def distinct(positions: NDArray) -> NDArray:
+    """As `np.unique`, whose hashing is fifty times slower on arrays that are nearly sorted."""
+    ordered = np.sort(positions, kind="stable")
+    return interned(ordered[np.diff(ordered, prepend=-1) > 0])
+
+
 @dataclass(frozen=True, eq=False)
 class Shard:
     """All that a worker needs to load its part of a view from the store."""
@@ -42,7 +48,7 @@ class Shard:
     @cached_property
     def taxa(self) -> NDArray:
         """The view's taxa that this shard may hold, in order."""
-        return interned(np.unique(self.columns[self.columns >= 0]))
+        return distinct(self.columns[self.columns >= 0])
 
     @property
     def n_cells(self) -> float:

@@ -1,0 +1,114 @@
+"""The server's updates: one at a time, each a process of its own, with its record on disk."""
+
+import json
+import logging
+import subprocess
+import sys
+import threading
+from collections import deque
+from datetime import UTC, datetime
+from typing import Any
+
+from croniter import croniter
+
+from dcolbm.errors import InputError
+from dcolbm.service.config import Config
+
+_log = logging.getLogger(__name__)
+
+_KEPT, _LOG_LINES = 500, 50
+
+
+class Jobs:
+    def __init__(self, config: Config) -> None:
+        self._config, self._folder = config, config.work / "updates"
+        self._folder.mkdir(exist_ok=True)
+        self._lock, self._wake, self._stopping = threading.RLock(), threading.Event(), False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._thread = threading.Thread(target=self._work)
+        if config.serve.schedule and not croniter.is_valid(config.serve.schedule):
+            raise InputError(f"the schedule {config.serve.schedule!r} is not a cron expression")
+
+    def start(self) -> None:
+        """An update that the last server left unfinished is run again."""
+        for record in self.records():
+            if record["state"] == "running":
+                self._save(record | {"state": "interrupted"})
+                self.request()
+        self._thread.start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopping = True
+            if self._process:
+                self._process.terminate()
+        self._wake.set()
+        self._thread.join()
+
+    def records(self) -> list[dict[str, Any]]:
+        with self._lock:
+            return [json.loads(path.read_text()) for path in sorted(self._folder.glob("*.json"))]
+
+    def log(self, number: int) -> list[str]:
+        path = self._folder / f"{number:08d}.log"
+        if not path.exists():
+            return []
+        with path.open(errors="replace") as file:
+            return [line.rstrip("\n") for line in deque(file, _LOG_LINES)]
+
+    def request(self) -> dict[str, Any]:
+        """Queue an update. Requests that come while one is queued share it."""
+        with self._lock:
+            records = self.records()
+            if not records or records[-1]["state"] != "queued":
+                number = records[-1]["id"] + 1 if records else 1
+                records.append(self._save({"id": number, "state": "queued", "requested": _now()}))
+                for path in self._folder.glob(f"{max(number - _KEPT, 0):08d}.*"):
+                    path.unlink()
+            self._wake.set()
+            return records[-1]
+
+    def _work(self) -> None:
+        due = self._next()
+        while not self._stopping:
+            self._wake.clear()
+            if due and datetime.now().astimezone() >= due:
+                self.request()
+                due = self._next()
+            if queued := [record for record in self.records() if record["state"] == "queued"]:
+                self._run(queued[0])
+            elif not self._stopping:
+                self._wake.wait(1)
+
+    def _next(self) -> datetime | None:
+        schedule = self._config.serve.schedule
+        return (
+            croniter(schedule, datetime.now().astimezone()).get_next(datetime) if schedule else None
+        )
+
+    def _run(self, record: dict[str, Any]) -> None:
+        command = [sys.executable, "-m", "dcolbm", "update", str(self._config.path)]
+        try:
+            with self._lock, (self._folder / f"{record['id']:08d}.log").open("wb") as log:
+                if self._stopping:
+                    return
+                self._save(record | {"state": "running"})
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
+            status = self._process.wait()
+            if not self._stopping:
+                self._save(record | {"state": "failed" if status else "done", "ended": _now()})
+        except OSError:  # A full disk must not end the schedule.
+            _log.exception("Update %d could not be recorded", record["id"])
+            self._wake.wait(10)
+
+    def _save(self, record: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            (self._folder / "new").write_text(json.dumps(record))
+            (self._folder / "new").replace(self._folder / f"{record['id']:08d}.json")
+        return record
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

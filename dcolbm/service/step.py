@@ -1,0 +1,107 @@
+"""One update: ingest what is new, refit from the last model, publish. Running it twice is safe."""
+
+import hashlib
+import logging
+import shutil
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from dcolbm.api.fitting import fit
+from dcolbm.api.inputs import ingest, read_annotations
+from dcolbm.errors import InputError, StoreError
+from dcolbm.io.source import checksum
+from dcolbm.service.clusters import cluster_options
+from dcolbm.service.config import Config, read_config
+from dcolbm.service.inbox import Inbox
+from dcolbm.service.runs import Runs, open_runs
+from dcolbm.store.manifest import latest
+from dcolbm.store.store import Store
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Update:
+    ingested: list[str] = field(default_factory=list)
+    rejected: dict[str, str] = field(default_factory=dict)  # with the reasons
+    run: int | None = None  # the latest
+    published: bool = False  # whether this update made it
+
+
+def update(config: str | Path) -> Update:
+    """Bring the project that a TOML file describes up to date."""
+    project, outcome = read_config(config), Update()
+    # The lock only saves work. It dies with its process, and commits are safe without it.
+    with FileLock(project.work / "update.lock"):
+        for leftover in (*project.work.glob(".tmp-*"), *project.work.glob(".result.[no]*")):
+            shutil.rmtree(leftover, ignore_errors=True)
+        _take_in(project, outcome)
+        runs = open_runs(project.places.results)
+        while latest(project.places.store).batches and not _is_current(project, runs):
+            outcome.published = _refit(project, runs) or outcome.published
+        if numbers := runs.numbers():
+            outcome.run = numbers[-1]
+            runs.mark_latest()
+    return outcome
+
+
+def _take_in(project: Config, outcome: Update) -> None:
+    inbox, options = (
+        Inbox(project.places.inbox, project.places.settle_seconds),
+        project.ingest.changed(),
+    )
+    read_annotations(project.ingest)  # A fault in these files is not a table's.
+    for name in inbox.complete():
+        try:
+            with inbox.fetched(name, project.work) as path:
+                ingest(project.places.store, path, **options)
+        except StoreError:
+            raise
+        except FileNotFoundError:
+            continue  # An update on another machine took it.
+        except InputError as error:
+            outcome.rejected[name] = reason = str(error).replace(f"{path.parent}/", "")
+            _log.warning("Set aside: %s", reason)
+            inbox.file_away(name, reason)
+        else:
+            outcome.ingested.append(name)
+            inbox.file_away(name)
+
+
+def _fingerprint(project: Config, store: Store) -> str:
+    """Of all that a run depends on."""
+    options = project.fit.changed()
+    options.pop("scratch", None)
+    for spec in fields(project.fit):
+        if spec.metadata["kind"] is Path and spec.name in options:
+            options[spec.name] = checksum(Path(options[spec.name]))
+    groups = [*(batch.group for batch in store.batches), *store.manifest.annotations]
+    return hashlib.sha256(
+        repr(([group.path for group in groups], sorted(options.items()))).encode()
+    ).hexdigest()
+
+
+def _is_current(project: Config, runs: Runs) -> bool:
+    numbers, now = runs.numbers(), _fingerprint(project, Store(project.places.store))
+    return bool(numbers) and runs.summary(numbers[-1])["fingerprint"] == now
+
+
+def _refit(project: Config, runs: Runs) -> bool:
+    """Returns whether this run was published: another update may have been quicker."""
+    last, store = max(runs.numbers(), default=0), Store(project.places.store)
+    notes = {
+        "run": last + 1,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "fingerprint": _fingerprint(project, store),
+    }
+    result = project.work / "result"
+    shutil.rmtree(result, ignore_errors=True)
+    with cluster_options(project) as cluster:
+        earlier = runs.model(last) if last else None
+        fit(store, result, earlier=earlier, notes=notes, **project.fit.changed(), **cluster)
+    if published := runs.publish(result, last + 1):
+        _log.info("Published run %d", last + 1)
+    return published

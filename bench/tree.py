@@ -38,7 +38,7 @@ def real(folder):
                 tree = shuffled(tree, folder, seed) if kind == "shuffled" else tree
                 pairs.append(
                     [
-                        dcolbm.fit(table, tree=tree, seed=seed, init=init)
+                        dcolbm.fit(table, tree=tree, seed=seed, init=init, phylo_prior=True)
                         for init in ("auto", "spectral")
                     ]
                 )
@@ -64,7 +64,9 @@ def wide(folder):
         options = {"seed": seed, "workers": 0, "init": "tree", "taxonomy": truth / "taxonomy.tsv"}
         spectral = dcolbm.fit(store, seed=seed, workers=0)
         tree, prior = (dcolbm.fit(store, phylo_prior=on, **options) for on in (False, True))
-        wrong = dcolbm.fit(store, tree=shuffled(truth / "tree.nwk", folder, seed), **options)
+        wrong = dcolbm.fit(
+            store, phylo_prior=True, tree=shuffled(truth / "tree.nwk", folder, seed), **options
+        )
         times = [model.summary["timings"]["search"] for model in (spectral, tree)]
         rare = (model.taxa[model.taxa["prevalence"] <= 3] for model in (tree, prior, wrong))
         row(

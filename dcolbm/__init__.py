@@ -8,11 +8,13 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from dcolbm.api.assigning import assign as assign
     from dcolbm.api.collections import collection as collection
+    from dcolbm.api.exporting import export_biom as export_biom
     from dcolbm.api.fitting import fit as fit
     from dcolbm.api.info import info as info
     from dcolbm.api.inputs import ingest as ingest
     from dcolbm.api.inputs import open_store as open_store
     from dcolbm.errors import InputError as InputError
+    from dcolbm.estimator import LatentBlockModel as LatentBlockModel
     from dcolbm.results.collection import Collection as Collection
     from dcolbm.results.model import Model as Model
     from dcolbm.results.stored import load as load
@@ -30,6 +32,8 @@ _HOMES = {
     "update": "service.step",
     "verify": "store.upkeep",
     "withdraw": "store.upkeep",
+    "export_biom": "api.exporting",
+    "LatentBlockModel": "estimator",
     "fit": "api.fitting",
     "info": "api.info",
     "ingest": "api.inputs",
@@ -40,14 +44,16 @@ _HOMES = {
     "simulate": "simulation.write",
     "Store": "store.store",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "LatentBlockModel"]  # which needs an extra
 
 
 def __getattr__(name: str) -> Any:
+    if name == "figures":
+        return import_module("dcolbm.figures")
     if name not in _HOMES:
         raise AttributeError(f"module 'dcolbm' has no attribute {name!r}")
     return getattr(import_module(f"dcolbm.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, "figures", "__version__"]

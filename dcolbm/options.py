@@ -36,7 +36,24 @@ class Options:
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {each.name: (getattr(self, each.name), each.default) for each in fields(self)}
-        return {name: value for name, (value, default) in values.items() if value != default}
+        return {
+            name: value
+            for name, (value, default) in values.items()
+            if value is not None and (default is None or value != default)
+        }
+
+    def files(self) -> dict[str, Path]:
+        """The options that name a file to read."""
+        paths = (
+            each.name
+            for each in fields(self)
+            if each.metadata["kind"] is Path and each.name != "scratch"
+        )
+        return {
+            name: Path(value)
+            for name in paths
+            if isinstance(value := getattr(self, name), str | Path)
+        }
 
 
 def flag(name: str) -> str:
@@ -126,6 +143,7 @@ class FilterOptions(SeedOptions):
 
 @dataclass(frozen=True)
 class ComputeOptions(Options):
+    report: bool = option(True, bool, "Write report.html, which takes a few seconds.")
     workers: int | None = option(
         None, int, "Start a local Dask cluster of this many workers. 0: one thread, no cluster."
     )
@@ -172,11 +190,7 @@ class SearchOptions(SeedOptions):
 
 @dataclass(frozen=True)
 class PriorOptions(Options):
-    phylo_prior: bool | None = option(
-        None,
-        bool,
-        "Let relatives inform a taxon's block. On by default.",
-    )
+    phylo_prior: bool = option(False, bool, "Let relatives inform a taxon's block. For rare taxa.")
     sample_covariates: tuple[str, ...] = option(
         (), list, "Metadata columns that inform a sample's block.", metavar="COLUMNS"
     )

@@ -87,7 +87,10 @@ def test_a_tree_places_rare_taxa_and_a_wrong_one_does_no_harm(tmp_path):
         tmp_path / "s.zarr", taxa=8000, samples=200, richness=150, fidelity=0.97
     )
     trees = (None, truth / "tree.nwk", shuffled(truth / "tree.nwk", tmp_path, 0))
-    none, right, wrong = (dcolbm.fit(tmp_path / "s.zarr", tree=tree, restarts=1) for tree in trees)
+    none, right, wrong = (
+        dcolbm.fit(tmp_path / "s.zarr", tree=tree, restarts=1, phylo_prior=bool(tree))
+        for tree in trees
+    )
     rare = [
         ari(m.taxa[m.taxa["prevalence"] <= 3], planted(truth, "taxa")) for m in (none, right, wrong)
     ]

@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
@@ -13,8 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import __version__
+from dcolbm.api.portrait import portrait
 from dcolbm.api.selection import Selection
 from dcolbm.engine.problem import SAMPLES, TAXA
+from dcolbm.io.source import checksum
 from dcolbm.model.priors.covariates import CovariatePrior
 from dcolbm.options import FilterOptions
 from dcolbm.results.associations import describing
@@ -38,13 +41,21 @@ class Inputs:
     nodes: NDArray
 
 
-def provenance(store: Store, selection: Selection, options: FilterOptions) -> dict[str, Any]:
+def provenance(
+    data: Sequence[Any], store: Store, selection: Selection, options: FilterOptions
+) -> dict[str, Any]:
     """What a reader needs to run it again."""
     return {
         **selection.summary,
+        "data": [_plain(getattr(each, "location", each)) for each in data],
+        "counts": all(batch.counts for batch in store.batches),
         "seed": options.seed,
         "options": {name: _plain(value) for name, value in options.changed().items()},
         "inputs": [{"batch": batch.name, **batch.source} for batch in store.batches],
+        "other_inputs": [
+            {"file": path.name, "format": name.replace("_", " "), "sha256": checksum(path)}
+            for name, path in options.files().items()
+        ],
         "versions": _versions(),
     }
 
@@ -133,6 +144,7 @@ def model_of(
         summary,
         tables,
         described,
+        portrait(solution),
     )
     return model.regrouped(axes[TAXA].numbers, axes[SAMPLES].numbers)
 

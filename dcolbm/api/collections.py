@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +86,7 @@ def collection(
         }
         best = max(scores, key=lambda variant: scores[variant])
 
-        shared = provenance(store, selection, settings) | {
+        shared = provenance(data, store, selection, settings) | {
             "model": best.model,
             "density": best.density,
         }
@@ -96,6 +96,8 @@ def collection(
         ]
         summary = {
             "law": law.name,
+            **asdict(law),
+            "criterion": goal.criterion,
             **{
                 name: sum(model.summary[name] for model in models)
                 for name in ("elbo", "bicl", "icl")
@@ -117,7 +119,7 @@ def collection(
             summary["held_out"] = holdout.score(list(zip(models, parts, strict=True)))
     result = Collection(models, summary)
     if out is not None:
-        result.save(out, overwrite)
+        result.save(out, overwrite, settings.report)
     return result
 
 

@@ -30,7 +30,7 @@ def fit(
     notes: dict[str, Any] | None = None,
     **options: Any,
 ) -> Model:
-    """Co-cluster a table file or a store, and write the result to `out` if that is given.
+    """Co-cluster a table file, a store or an object in memory. Any result goes to `out` too.
 
     The options are those of `dcolbm fit`, with underscores: `law="bernoulli"`, `sample_blocks=8`,
     `workers=4`. `scheduler` also takes a `distributed.Client`.
@@ -53,12 +53,12 @@ def fit(
             clock["prepare"] = time.perf_counter()
             found = search(job.problem, job.goal, plan)
             clock["search"] = time.perf_counter()
-        model = job.model(found, plan, settings)
+            model = job.model(data, found, plan, settings)
         model = succeeding(model, earlier) if earlier else model
         model.summary.update(notes or {})
         model.summary["timings"] = {b: round(clock[b] - clock[a], 3) for a, b in pairwise(clock)}
         if out is not None:
-            model.save(out, overwrite)
+            model.save(out, overwrite, settings.report)
     return model
 
 

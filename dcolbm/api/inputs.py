@@ -1,14 +1,16 @@
 """From what the user names to a store."""
 
 import logging
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from dcolbm.errors import InputError
+from dcolbm.io import objects
 from dcolbm.io.metadata import read_metadata
-from dcolbm.io.newick import read_tree
+from dcolbm.io.newick import from_ete3, read_tree
 from dcolbm.io.orientation import NO_EVIDENCE, Known
 from dcolbm.io.read import read_table
 from dcolbm.io.source import stem
@@ -23,7 +25,7 @@ from dcolbm.store.store import Store
 
 _log = logging.getLogger(__name__)
 
-Data = str | Path | Store
+Data = Any  # a path, a URL, a `Store`, or an object that `io.objects` reads
 
 
 def open_store(location: str | Path) -> Store:
@@ -31,7 +33,7 @@ def open_store(location: str | Path) -> Store:
     return Store(location)
 
 
-def ingest(store: str | Path, *tables: str | Path, **options: Any) -> Store:
+def ingest(store: str | Path, *tables: Data, **options: Any) -> Store:
     """Create a store or append to it, with one batch for each table: all of them, or none."""
     settings = IngestOptions.of(options)
     annotations = read_annotations(settings)
@@ -47,24 +49,29 @@ def ingest(store: str | Path, *tables: str | Path, **options: Any) -> Store:
 
 
 def _batches(
-    location: str | Path, paths: Iterable[str | Path], options: InputOptions, known: Known
+    location: str | Path, paths: Iterable[Data], options: InputOptions, known: Known
 ) -> Iterator[tuple[str, Table]]:
     """Tables by name. The store, and each table that is sure of itself, help to orient the next."""
     if latest(absolute(location)).batches:
         store = Store(location)
         known |= store.annotations.known() | Known(set(store.taxa), set(store.samples["sample_id"]))
-    for path in paths:
+    for number, path in enumerate(paths, 1):
         table = _read(path, options, known)
         if table.source["evidence"] != NO_EVIDENCE:
             known |= Known(set(table.taxa))
-        yield stem(path), table
+        yield stem(path) if _is_path(path) else f"table{number}", table
 
 
 def read_annotations(options: InputOptions) -> Annotations:
+    def read(
+        given: Any, from_file: Callable[[Any], Any], from_object: Callable[[Any], Any]
+    ) -> list[Any]:
+        return [] if given is None else [(from_file if _is_path(given) else from_object)(given)]
+
     return Annotations(
-        [] if options.taxonomy is None else [read_taxonomy(options.taxonomy)],
-        [] if options.tree is None else [read_tree(options.tree)],
-        [] if options.metadata is None else [read_metadata(options.metadata)],
+        read(options.taxonomy, read_taxonomy, objects.lineages_of),
+        read(options.tree, read_tree, from_ete3),
+        read(options.metadata, read_metadata, objects.metadata_of),
     )
 
 
@@ -74,12 +81,8 @@ def as_store(
 ) -> Iterator[Store]:
     """The store that `data` names, or a temporary one in `folder` with a batch for each table."""
     added = read_annotations(options)
-    if not any(
-        isinstance(each, Store) or is_url(each) or Path(each, "manifests").is_dir() for each in data
-    ):
-        batches = _batches(
-            folder / "store", cast(list[Path], data), options, added.known() | (known or Known())
-        )
+    if not any(map(_is_store, data)):
+        batches = _batches(folder / "store", data, options, added.known() | (known or Known()))
         yield add_tables(
             folder / "store", batches, repeated_ids="keep", check_taxa=False
         ).annotated(added)
@@ -91,9 +94,19 @@ def as_store(
         yield (data[0] if isinstance(data[0], Store) else Store(data[0])).annotated(added)
 
 
-def _read(path: str | Path, options: InputOptions, known: Known) -> Table:
-    _log.info("Reading %s", path)
-    table = read_table(path, options.orientation, known)
+def _is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _is_store(data: Data) -> bool:
+    return isinstance(data, Store) or (
+        _is_path(data) and (is_url(data) or Path(data, "manifests").is_dir())
+    )
+
+
+def _read(path: Data, options: InputOptions, known: Known) -> Table:
+    _log.info("Reading %s", path if _is_path(path) else type(path).__name__)
+    table = (read_table if _is_path(path) else objects.table_of)(path, options.orientation, known)
     source = table.source
     size = f"{len(table.taxa):,} taxa x {len(table.samples):,} samples"
     _log.info("%s is %s: %s", source["file"], source["format"], size)

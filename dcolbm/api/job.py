@@ -40,7 +40,7 @@ class Job:
     goal: Goal
     warm: WarmStart | None
 
-    def model(self, found: Search, plan: Plan, options: FitOptions) -> Model:
+    def model(self, data: Any, found: Search, plan: Plan, options: FitOptions) -> Model:
         store, selection, related = self.store, self.selection, self.related
         strength = getattr(found.solution.problem.priors[TAXA], "strength", 0.0)
         more: dict[str, Any] = {
@@ -48,7 +48,7 @@ class Job:
             "method": "stochastic" if plan.stochastic else "exact",
             "ancestry": related.source if related else None,
             "phylo_strength": strength if plan.tree_prior else None,
-            **provenance(store, selection, options),
+            **provenance([data], store, selection, options),
         }
         if self.studies is not None:
             lost = confounded(store.metadata[selection.sample_nodes >= 0], self.studies)
@@ -134,17 +134,14 @@ def plan_of(job: Job, options: FitOptions) -> Plan:
     if related is None and (options.init == "tree" or options.phylo_prior):
         flag = "--phylo-prior" if options.phylo_prior else "--init tree"
         raise InputError(f"{flag} needs --tree, or lineages in the table or in --taxonomy")
-    plain = type(problem.priors[TAXA]) is Prior
-    if options.phylo_prior and not plain:
+    if options.phylo_prior and type(problem.priors[TAXA]) is not Prior:
         raise InputError("give --phylo-prior or covariates of the taxa, not both")
     return Plan(
         options.seed,
         options.restarts,
         spectral=options.init != "tree",
         levels=related.levels if related and options.init != "spectral" else None,
-        tree_prior=related.hierarchy
-        if related and plain and options.phylo_prior is not False
-        else None,
+        tree_prior=related.hierarchy if related and options.phylo_prior else None,
         start=(job.warm.tau, job.warm.eta) if job.warm else None,
         stochastic=_stochastic(problem, related, options.method),
     )

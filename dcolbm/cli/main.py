@@ -134,6 +134,18 @@ def assign(result: str, data: str, out: str, **options: Any) -> None:
 
 
 @commands.command()
+@click.argument("result")
+@click.argument("data", metavar="INPUT")
+@click.option("-o", "--out", required=True, metavar="FILE", help="A new .biom file.")
+@flags(InputOptions)
+def export(result: str, data: str, out: str, **options: Any) -> None:
+    """Write a table summed by a result's taxon blocks, as BIOM."""
+    with showing_progress():
+        dcolbm.export_biom(result, data, out, **options)
+    click.echo(f"Wrote {out}")
+
+
+@commands.command()
 @click.argument("store")
 @click.argument("batch")
 def withdraw(store: str, batch: str) -> None:

@@ -81,3 +81,16 @@ def departures(model: Model) -> pd.DataFrame:
     )
     left = (found["purity"] >= _LEAST_PURITY) & (found["relatives_block"] != nodes["block"])
     return table[left].sort_values("purity", ascending=False, kind="stable").reset_index(drop=True)
+
+
+def main_blocks(model: Model) -> dict[str, NDArray]:
+    """For each rank, or else each cut of the tree: the main block of each taxon's clade."""
+    labels = model.taxon_axis.labels
+    found: dict[str, NDArray] = {}
+    above = np.full(len(labels), np.bincount(labels).argmax())
+    for level, members, names in _levels(model):
+        if level not in RANKS and RANKS[1] in found:
+            break
+        mains = _counts(members, len(names), labels, members >= 0).argmax(axis=1)
+        found[level] = above = np.where(members >= 0, mains[members], above)
+    return found | {"taxon": labels}

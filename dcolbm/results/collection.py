@@ -55,11 +55,11 @@ class Collection:
         names = self.summary["tables"]
         return pd.DataFrame(self.summary["dissimilarities"], pd.Index(names, name="table"), names)
 
-    def save(self, out: str | Path, overwrite: bool = False) -> None:
+    def save(self, out: str | Path, overwrite: bool = False, report: bool = True) -> None:
         """Write the collection's files, and a folder for each group: all of them, or none."""
         from dcolbm.results.files import save_collection
 
-        save_collection(self, Path(out), overwrite)
+        save_collection(self, Path(out), overwrite, report)
 
     def _stacked(self, name: str) -> pd.DataFrame:
         frames = [getattr(model, name).assign(group=k) for k, model in enumerate(self.models, 1)]

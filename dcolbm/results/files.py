@@ -12,18 +12,21 @@ from dcolbm.results.clades import clades, departures
 from dcolbm.results.collection import Collection
 from dcolbm.results.folder import publishing
 from dcolbm.results.model import Model
+from dcolbm.results.onward import sample_metadata
 from dcolbm.results.stored import write_model
 from dcolbm.results.tree_files import write_tree_files
 
 _log = logging.getLogger(__name__)
 
 
-def save(model: Model, out: Path, overwrite: bool) -> None:
+def save(model: Model, out: Path, overwrite: bool, report: bool) -> None:
     with publishing(out, overwrite) as folder:
         _note(write_result(model, folder))
+        if report:
+            _write_report(model, folder)
 
 
-def save_collection(collection: Collection, out: Path, overwrite: bool) -> None:
+def save_collection(collection: Collection, out: Path, overwrite: bool, report: bool) -> None:
     tables = {
         name: getattr(collection, name) for name in ("samples", "taxa", "blocks", "proportions")
     }
@@ -34,6 +37,8 @@ def save_collection(collection: Collection, out: Path, overwrite: bool) -> None:
             (folder / f"group_{k}").mkdir()
             write_result(model, folder / f"group_{k}")
         _note(write_tables(tables, collection.summary, folder))
+        if report:
+            _write_report(collection, folder)
 
 
 def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
@@ -52,6 +57,7 @@ def write_result(model: Model, folder: Path) -> int:
         name: getattr(model, name)
         for name in ("samples", "taxa", "blocks", "merges", "associations")
     }
+    tables["sample_metadata"] = sample_metadata(model)
     if len(by_clade := clades(model)):
         tables |= {"clades": by_clade, "departures": departures(model)}
     write_tree_files(model, folder)
@@ -62,6 +68,12 @@ def write_result(model: Model, folder: Path) -> int:
 def write_tables(tables: dict[str, pd.DataFrame], summary: dict[str, Any], folder: Path) -> int:
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
     return sum(write_tsv(table, folder / f"{name}.tsv") for name, table in tables.items())
+
+
+def _write_report(result: Model | Collection, folder: Path) -> None:
+    from dcolbm.report.page import page  # Matplotlib is slow to import.
+
+    (folder / "report.html").write_text(page(result), encoding="utf-8")
 
 
 def _note(escaped: int) -> None:

@@ -20,6 +20,7 @@ from dcolbm.model.merging import cut_tree, merge_tree
 from dcolbm.model.priors import Prior
 from dcolbm.results.associations import associations
 from dcolbm.results.axis import Axis
+from dcolbm.results.portrait import Portrait
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Model:
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]  # `path` and, where there are any, `levels` and `coefficients`
     metadata: pd.DataFrame  # text, for each fitted sample
+    portrait: Portrait
     ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
 
     def __repr__(self) -> str:
@@ -78,6 +80,11 @@ class Model:
         finer = list(RANKS[RANKS.index(depth) + 1 :])
         rows = rows.assign(taxon_id=names, lineage=names, **totals.loc[0:].reset_index(drop=True))
         return rows.drop(columns=finer, errors="ignore")
+
+    @cached_property
+    def fitted_samples(self) -> pd.DataFrame:
+        """The rows of `samples` that were fitted."""
+        return self.samples[self.sample_axis.nodes >= 0].reset_index(drop=True)
 
     @property
     def path(self) -> pd.DataFrame:
@@ -119,7 +126,7 @@ class Model:
     @cached_property
     def associations(self) -> pd.DataFrame:
         """How strongly the sample blocks follow each metadata column, and the depth."""
-        depths = self.samples["depth"][self.sample_axis.nodes >= 0].round().astype(int).astype(str)
+        depths = self.fitted_samples["depth"].round().astype(int).astype(str)
         columns = self.metadata.assign(**{"(depth)": depths.to_numpy(object)})
         return associations(self.sample_axis.labels, columns)
 
@@ -201,17 +208,30 @@ class Model:
         taxa, rows = self.taxon_axis.regrouped(taxon_groups)
         samples, columns = self.sample_axis.regrouped(sample_groups)
         sums, exposure = (rows.T @ totals @ columns for totals in (self.sums, self.exposure))
-        return replace(self, taxon_axis=taxa, sample_axis=samples, sums=sums, exposure=exposure)
+        return replace(
+            self,
+            taxon_axis=taxa,
+            sample_axis=samples,
+            sums=sums,
+            exposure=exposure,
+            portrait=self.portrait.regrouped(rows, columns),
+        )
 
     def predict(self, data: Any, **options: Any) -> pd.DataFrame:
         """Place new samples in these blocks: see `dcolbm.assign`."""
         return dcolbm.assign(self, data, **options)
 
-    def save(self, out: str | Path, overwrite: bool = False) -> None:
+    def annotate(self, data: Any, key: str = "dcolbm") -> None:
+        """Write the blocks into an AnnData's `obs` and `var`, by id."""
+        from dcolbm.results.onward import annotate
+
+        annotate(self, data, key)
+
+    def save(self, out: str | Path, overwrite: bool = False, report: bool = True) -> None:
         """Write the result's files into the folder `out`: all of them, or none."""
         from dcolbm.results.files import save
 
-        save(self, Path(out), overwrite)
+        save(self, Path(out), overwrite, report)
 
     def _score(self) -> float:
         return float(self.law.score(self.sums, self.exposure).sum())

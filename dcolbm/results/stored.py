@@ -17,6 +17,7 @@ from dcolbm.model.laws import LAWS
 from dcolbm.results.axis import Axis
 from dcolbm.results.collection import Collection
 from dcolbm.results.model import Model, Scales
+from dcolbm.results.portrait import Portrait
 from dcolbm.store.annotations import frame_arrays, read_frame
 from dcolbm.store.groups import Group
 
@@ -33,6 +34,7 @@ def write_model(model: Model, folder: Path) -> None:
             for name in ("weights", "sample_margins", "studies", "log_densities")
         },
         "scales/margins": _sparse_arrays(scales.margins),
+        "portrait": vars(model.portrait),
         "metadata": frame_arrays(model.metadata),
         **{f"tables/{name}": _columns(table) for name, table in model.tables.items()},
     }
@@ -106,6 +108,7 @@ def load_model(path: str | Path) -> Model:
         summary=record["summary"],
         tables={group.removeprefix("tables/"): pd.DataFrame(read(group)) for group in tables},
         metadata=read_frame(str(folder), Group("metadata", record["checksums"]["metadata"])),
+        portrait=Portrait(**read("portrait")),
         ancestry=ancestry,
         **read("blocks"),
     )

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import shutil
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -75,9 +75,7 @@ def _fingerprint(project: Config, store: Store) -> str:
     """Of all that a run depends on."""
     options = project.fit.changed()
     options.pop("scratch", None)
-    for spec in fields(project.fit):
-        if spec.metadata["kind"] is Path and spec.name in options:
-            options[spec.name] = checksum(Path(options[spec.name]))
+    options |= {name: checksum(path) for name, path in project.fit.files().items()}
     groups = [*(batch.group for batch in store.batches), *store.manifest.annotations]
     return hashlib.sha256(
         repr(([group.path for group in groups], sorted(options.items()))).encode()

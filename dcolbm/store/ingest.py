@@ -88,7 +88,9 @@ class _Change:
         if any(batch.name == name for batch in self.batches):
             raise InputError(f"two batches would be named {name!r}: rename one file")
         taken = any(batch.name == name for batch in self.base.batches)
-        return f"{name}-{table.source.get('sha256', str(self.base.number))[:8]}" if taken else name
+        return (
+            f"{name}-{table.source.get('sha256', str(self.base.number + 1))[:8]}" if taken else name
+        )
 
     def _write_table(self, name: str, table: Table, ledger: Ledger, check_taxa: bool) -> None:
         lineages = table.lineages or [""] * len(table.taxa)

@@ -1,6 +1,7 @@
 """A selection of a store's samples and a regrouping of its taxa, applied as shards load."""
 
 import hashlib
+import uuid
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakValueDictionary
@@ -36,6 +37,12 @@ class Shard:
     rows: NDArray  # the stored rows that are kept
     columns: NDArray  # for each stored column, the view's taxon, or -1
     held: csr_array | None = None  # the stored values, if they are in memory
+
+    @classmethod
+    def holding(cls, matrix: csr_array, name: str, counts: bool, taxa: NDArray) -> "Shard":
+        n_missing = int(np.isnan(matrix.data).sum())
+        stored = StoredShard(Group(name, {}), matrix.shape[0], matrix.nnz - n_missing, n_missing)
+        return cls("", stored, counts, np.arange(matrix.shape[0]), taxa, matrix)
 
     @cached_property
     def key(self) -> str:
@@ -98,6 +105,14 @@ class View:
     shards: list[Shard]
     n_taxa: int
 
+    @classmethod
+    def of_matrix(cls, matrix: csr_array, counts: bool) -> "View":
+        """Of values (samples, taxa) in memory."""
+        return cls(
+            [Shard.holding(matrix, uuid.uuid4().hex, counts, np.arange(matrix.shape[1]))],
+            matrix.shape[1],
+        )
+
     @property
     def n_samples(self) -> int:
         return sum(len(shard.rows) for shard in self.shards)
@@ -112,16 +127,12 @@ class View:
 
     def in_memory(self, masks: bool = False) -> "View":
         """Read once, so that regroupings read no more. Without `masks`, missing cells are zeros."""
-        shards = []
-        for shard in self.shards:
-            held = shard.regrouped() if masks else shard.load()
-            n_missing = int(np.isnan(held.data).sum())
-            stored = StoredShard(
-                Group(shard.key, {}), len(shard.rows), held.nnz - n_missing, n_missing
+        shards = [
+            Shard.holding(
+                shard.regrouped() if masks else shard.load(), shard.key, shard.counts, shard.taxa
             )
-            shards.append(
-                Shard("", stored, shard.counts, np.arange(len(shard.rows)), shard.taxa, held)
-            )
+            for shard in self.shards
+        ]
         return View(shards, self.n_taxa)
 
     def with_samples(self, kept: NDArray) -> "View":

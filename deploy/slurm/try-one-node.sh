@@ -5,6 +5,7 @@ set -euo pipefail
 # Slurm listens on every interface, so all of this happens in a network of its own.
 if [[ ${1:-} != inside ]]; then exec unshare --net --uts "$0" inside; fi
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo  # With 127.0.0.1 alone, the resolver offers Slurm no address.
 hostname localhost
 
 here=$(cd "$(dirname "$0")" && pwd)

@@ -1,0 +1,1 @@
+"""A result for people: figures, and one offline page."""

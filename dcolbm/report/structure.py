@@ -1,0 +1,210 @@
+"""Figures of what was found."""
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from dcolbm.report.blocks import Reading, short
+from dcolbm.report.canvas import canvas, literal
+from dcolbm.results.clades import main_blocks
+from dcolbm.results.colours import block_colours
+from dcolbm.results.model import Model
+
+_GREY = "#bbbbbb"
+
+
+def _reading(model: Model | Reading) -> Reading:
+    return model if isinstance(model, Reading) else Reading(model)
+
+
+def _sample_labels(reading: Reading, order: list[int]) -> list[str]:
+    numbers = reading.model.sample_axis.numbers
+    return [literal(f"{reading.sample_name(block)}  {numbers[block]}") for block in order]
+
+
+def table(model: Model | Reading) -> Figure:
+    """The table, reordered by blocks and binned."""
+    reading = _reading(model)
+    fitted, portrait = reading.model, reading.model.portrait
+    figure, axes = canvas((5.6, 5.0), (0.6, 0.9, 0.55, 0.1))
+    places = [
+        np.argsort(reading.order(axis))[blocks]
+        for axis, blocks in enumerate((portrait.taxon_blocks, portrait.sample_blocks))
+    ]
+    image = portrait.image[np.ix_(*(np.argsort(each, kind="stable") for each in places))] ** 2
+    logs = np.log10(np.maximum(image, 1e-12))
+    top = float(np.quantile(logs[image > 0], 0.995))
+    shown = axes.imshow(
+        logs, "Blues", vmin=top - 4, vmax=top, aspect="auto", interpolation="nearest"
+    )
+    for k, (own, line, ticks) in enumerate(
+        (
+            (fitted.taxon_axis, axes.axhline, axes.set_yticks),
+            (fitted.sample_axis, axes.axvline, axes.set_xticks),
+        )
+    ):
+        sizes = np.bincount(places[k])
+        ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 42
+        for end in ends[:-1]:
+            line(end, color="#444444", linewidth=0.4)
+        ticks((ends - sizes / 2)[roomy], own.numbers[reading.order(k)][roomy], fontsize=7)
+    axes.set(xlabel="samples, by block", ylabel="taxa, by block")
+    figure.colorbar(
+        shown, figure.add_axes((0.86, 0.3, 0.025, 0.45)), label="log₁₀ relative abundance"
+    ).ax.tick_params(labelsize=8)
+    return figure
+
+
+def enrichment(model: Model | Reading) -> Figure:
+    """Each taxon block's abundance in each sample block, against its mean."""
+    reading = _reading(model)
+    fitted, rows, columns = reading.model, reading.order(0), reading.order(1)
+    values = (
+        fitted.blocks["enrichment"].to_numpy().reshape(fitted.sums.shape)[np.ix_(rows, columns)]
+    )
+    width, height = max(2.8, 0.135 * len(columns)) + 2.9, max(2.8, 0.135 * len(rows)) + 1.7
+    figure, axes = canvas((width, height), (2.1, 0.8, 1.6, 0.1))
+    shown = axes.imshow(np.log2(np.maximum(values, 1e-3)), "RdBu_r", vmin=-4, vmax=4, aspect="auto")
+    names = [
+        literal(
+            "{}  {}".format(short(reading.taxon_blocks[q]["name"]), fitted.taxon_axis.numbers[q])
+        )
+        for q in rows
+    ]
+    axes.set_yticks(range(len(rows)), names, fontsize=7)
+    axes.set_xticks(range(len(columns)), _sample_labels(reading, columns), fontsize=7, rotation=90)
+    bar = figure.add_axes((1 - 0.68 / width, 0.45, 0.12 / width, 0.4))
+    figure.colorbar(shown, bar, label="log₂ enrichment", ticks=[-4, -2, 0, 2, 4]).ax.tick_params(
+        labelsize=8
+    )
+    return figure
+
+
+def composition(model: Model | Reading) -> Figure:
+    """The mean composition of each sample block."""
+    reading = _reading(model)
+    order, names = reading.order(1), reading.clades[1]
+    shares = reading.composition[:, order]
+    main = np.argsort(-(shares.mean(axis=1) + shares.max(axis=1) / 4))[:12]
+    parts = np.vstack([shares[main], np.maximum(1 - shares[main].sum(axis=0), 0)])
+    colours, ends = [*block_colours(len(main)), _GREY], np.cumsum(parts, axis=0)
+    figure, axes = canvas((7.2, max(2.5, 0.16 * len(order)) + 0.7), (1.8, 1.9, 0.55, 0.1))
+    boxes = [
+        [
+            (x, y + dy)
+            for x, dy in ((end - part, -0.42), (end, -0.42), (end, 0.42), (end - part, 0.42))
+        ]
+        for row_ends, row in zip(ends, parts, strict=True)
+        for y, (end, part) in enumerate(zip(row_ends, row, strict=True))
+    ]
+    axes.add_collection(
+        PolyCollection(
+            boxes, facecolors=np.repeat(colours, len(order)), edgecolors="white", linewidths=0.4
+        )
+    )
+    axes.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6), xlabel="mean share of reads")
+    axes.set_yticks(range(len(order)), _sample_labels(reading, order), fontsize=7)
+    labels = [*(literal(short(name, 26)) for name in names[main]), "the rest"]
+    patches = [Patch(color=colour) for colour in colours]
+    axes.legend(
+        patches,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=7,
+        title="left to right",
+        title_fontsize=7,
+    )
+    return figure
+
+
+def merge_tree(model: Model | Reading, axis: str = "samples") -> Figure:
+    """The order in which the blocks of the `samples`, or of the `taxa`, would merge."""
+    reading, k = _reading(model), int(axis == "samples")
+    order, merges = reading.order(k), reading.model.merge_trees[k]
+    heights = np.maximum.accumulate(np.log10(np.maximum(merges[:, 2], 1)))
+    floor = heights.min(initial=np.inf) - 0.2 if len(merges) else 0.0
+    places, reached, lines = np.argsort(order).astype(float), np.full(len(order), floor), []
+    for (a, b), height in zip(merges[:, :2].astype(int), heights, strict=True):
+        lines.append(
+            [
+                (reached[a], places[a]),
+                (height, places[a]),
+                (height, places[b]),
+                (reached[b], places[b]),
+            ]
+        )
+        places[a], reached[a] = (places[a] + places[b]) / 2, height
+    figure, axes = canvas((5.0, max(1.6, 0.14 * len(order)) + 0.7), (2.1, 0.1, 0.55, 0.1))
+    axes.add_collection(LineCollection(lines, colors="#0072B2", linewidths=1))
+    blocks = reading.taxon_blocks
+    labels = (
+        _sample_labels(reading, order)
+        if k
+        else [literal(f"{short(blocks[q]['name'])}  {blocks[q]['number']}") for q in order]
+    )
+    axes.set_yticks(range(len(order)), labels, fontsize=7)
+    axes.set(
+        xlim=(floor, reached.max() + 0.1),
+        ylim=(len(order) - 0.5, -0.5),
+        xlabel="log₁₀ log-likelihood lost",
+    )
+    return figure
+
+
+def rank_flow(model: Model | Reading) -> Figure:
+    """Where the taxa go as each clade's main block gives way, rank by rank, to their own."""
+    reading = _reading(model)
+    fitted, place = reading.model, np.argsort(reading.order(0))
+    levels = {name: place[blocks] for name, blocks in main_blocks(fitted).items()}
+    n_blocks, n_taxa = len(place), len(fitted.taxon_axis.labels)
+    colours, numbers = block_colours(n_blocks), fitted.taxon_axis.numbers[reading.order(0)]
+    figure, axes = canvas((7.2, 4.2), (0.2, 0.2, 0.45, 0.1))
+
+    def tops(sizes: NDArray) -> NDArray:
+        return np.cumsum(sizes + 0.004 * (sizes > 0)) - sizes
+
+    columns, ease = list(levels.values()), (1 - np.cos(np.linspace(0, np.pi, 12))) / 2
+    bands, shades = [], []
+    for x, blocks in enumerate(columns):
+        sizes = np.bincount(blocks, minlength=n_blocks) / n_taxa
+        for block, top in enumerate(tops(sizes)):
+            bands.append(
+                [
+                    (x - 0.08, top),
+                    (x + 0.08, top),
+                    (x + 0.08, top + sizes[block]),
+                    (x - 0.08, top + sizes[block]),
+                ]
+            )
+            shades.append(colours[block])
+            if sizes[block] > 0.03:
+                axes.text(
+                    x + 0.1, top + sizes[block] / 2, str(numbers[block]), fontsize=7, va="center"
+                )
+        if x + 1 < len(columns):
+            flows = (
+                np.bincount(blocks * n_blocks + columns[x + 1], minlength=n_blocks**2).reshape(
+                    n_blocks, -1
+                )
+                / n_taxa
+            )
+            leaving = tops(sizes)[:, None] + np.cumsum(flows, axis=1) - flows
+            arriving = tops(flows.sum(axis=0)) + np.cumsum(flows, axis=0) - flows
+            for a, b in np.argwhere(flows > 0.001):
+                edge = np.column_stack(
+                    [
+                        np.linspace(x + 0.08, x + 0.92, 12),
+                        leaving[a, b] + ease * (arriving[a, b] - leaving[a, b]),
+                    ]
+                )
+                bands.append([*edge, *(edge + (0, flows[a, b]))[::-1]])
+                shades.append(colours[b] + "55")
+    axes.add_collection(PolyCollection(bands, facecolors=shades, linewidths=0))
+    axes.set(xlim=(-0.2, len(columns) - 0.65), ylim=(1.01 + 0.004 * n_blocks, 0), yticks=[])
+    axes.set_xticks(range(len(columns)), list(levels))
+    axes.spines[["left", "bottom"]].set_visible(False)
+    return figure

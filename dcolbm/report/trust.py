@@ -1,0 +1,114 @@
+"""Figures of whether to trust a fit."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from dcolbm.report.canvas import canvas
+from dcolbm.results.model import Model
+
+_BLUE, _ORANGE = "#0072B2", "#D55E00"
+
+
+def criterion(model: Model) -> Figure:
+    """How far below the best each explored pair of block counts ended."""
+    path, name = model.path, model.summary["criterion"]
+    explored = path[(path["level"] == "taxa") & ~path["stage"].isin(["null", "final"])]
+    # A pilot's criterion compares only with the same pilot's. It is where most models are tried.
+    explored = explored[explored["n_samples"] == explored["n_samples"].mode().min()]
+    best = explored.groupby(["sample_blocks", "taxon_blocks"])[name].max().reset_index()
+    figure, axes = canvas(margins=(0.6, 0.95, 0.55, 0.15))
+    behind = np.log10(1 + best[name].max() - best[name])
+    dots = axes.scatter(
+        best["sample_blocks"], best["taxon_blocks"], c=behind, cmap="viridis", s=22, vmin=0
+    )
+    axes.scatter(
+        model.sums.shape[1],
+        model.sums.shape[0],
+        s=120,
+        facecolors="none",
+        edgecolors=_ORANGE,
+        linewidths=1.5,
+    )
+    axes.set(xlabel="sample blocks", ylabel="taxon blocks")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True))
+    figure.colorbar(
+        dots, figure.add_axes((0.81, 0.2, 0.03, 0.72)), label="log₁₀ distance from the best"
+    ).ax.tick_params(labelsize=8)
+    return figure
+
+
+def convergence(model: Model) -> Figure:
+    """The bound over the last run of EM."""
+    history = np.array(model.summary["elbo_history"])
+    figure, axes = canvas()
+    axes.plot(
+        np.arange(1, len(history) + 1), history - history[-1], "o-", color=_BLUE, markersize=3
+    )
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set(xlabel="sweep", ylabel="bound, less its last value")
+    return figure
+
+
+def certainty(model: Model) -> Figure:
+    """The share of samples, and of taxa, whose block has at least each probability."""
+    figure, axes = canvas()
+    steps = np.linspace(0, 0.999, 100)
+    for name, frame, colour, style in (
+        ("samples", model.samples, _BLUE, "-"),
+        ("taxa", model.taxa, _ORANGE, "--"),
+    ):
+        values = np.sort(frame["probability"].dropna())
+        axes.plot(
+            steps, 1 - np.searchsorted(values, steps) / len(values), style, color=colour, label=name
+        )
+    axes.set(
+        xlabel="probability of the assigned block", ylabel="share at or above it", ylim=(0, 1.03)
+    )
+    axes.legend(frameon=False, fontsize=8, loc="lower left")
+    return figure
+
+
+def depths(model: Model) -> Figure:
+    """The median depth of each sample block, and its middle 80%."""
+    by_block = model.fitted_samples.groupby("block")["depth"]
+    low, median, high = (np.log10(by_block.quantile(q).astype(float)) for q in (0.1, 0.5, 0.9))
+    figure, axes = canvas()
+    axes.errorbar(
+        median.index.to_numpy(int),
+        median,
+        (median - low, high - median),
+        fmt="o",
+        color=_BLUE,
+        markersize=3,
+        linewidth=1,
+    )
+    axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
+    axes.set(xlabel="sample block", ylabel="log₁₀ depth")
+    return figure
+
+
+def variance(model: Model) -> Figure:
+    """Each taxon's variance against its mean, beside what counting alone would give."""
+    moments = model.portrait.moments[:: 1 + len(model.portrait.moments) // 5000].astype(float)
+    mean, square = moments.T / len(model.sample_axis.labels)
+    spread = square - mean**2
+    shown = spread > 1e-6 * square
+    figure, axes = canvas()
+    axes.plot(
+        np.log10(mean[shown]),
+        np.log10(spread[shown]),
+        ".",
+        color=_BLUE,
+        markersize=2,
+        alpha=0.5,
+        label="a taxon",
+    )
+    if model.summary["counts"]:
+        ends = np.log10([mean.min(), mean.max()])
+        noise = np.log10((1 / model.fitted_samples["depth"]).mean())
+        axes.plot(ends, ends + noise, "--", color=_ORANGE, label="counting noise alone")
+    axes.set(xlabel="log₁₀ mean relative abundance", ylabel="log₁₀ variance")
+    axes.legend(frameon=False, fontsize=8, loc="upper left")
+    return figure

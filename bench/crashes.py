@@ -16,8 +16,8 @@ from dcolbm.service.runs import open_runs
 from dcolbm.store.manifest import latest
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["dcolbm.service.step", "dcolbm.report.page"])
-CONFIG = 'store = "store"\ninbox = "inbox"\nresults = "results"\nsettle_seconds = 0\n[fit]\nrestarts = 1\n'
+PROCESSES.set_forkserver_preload(["dcolbm.service.step"])
+CONFIG = 'store = "store"\ninbox = "inbox"\nresults = "results"\nsettle_seconds = 0\n[fit]\nrestarts = 1\nreport = false\n'
 
 
 def batch(path, number, n_samples=12):

@@ -84,12 +84,12 @@ def test_assigning_the_fitted_table_gives_the_fit(data, law):
     assert placed["fits"].mean() > 0.95 and placed["unknown_share"].max() == 0
 
 
-def test_samples_that_fit_no_block_are_flagged(cli, table_file, tmp_path):
+def test_samples_that_fit_no_block_are_flagged(cli, counts, table_file, tmp_path):
     dcolbm.fit(table_file, tmp_path / "out", restarts=1)
-    typical = np.where(np.arange(60) % 3 == 0, 10, 0.4).round()
+    typical = counts[:, 0]
     new = pd.DataFrame({"typical": typical, "blend": 4, "alien": typical, "lost": 0, "empty": 0})
     new = new.add_prefix("OTU", axis=0).drop("OTU7")
-    new.loc["stranger"] = [0, 0, 600, 5, 0]
+    new.loc["stranger"] = [0, 0, 3 * typical.sum(), 5, 0]
     new.T.to_csv(tmp_path / "new.csv")
     cli("assign", "out", "new.csv", "-o", "placed")
     placed = pd.read_csv(tmp_path / "placed/samples.tsv", sep="\t")

@@ -130,17 +130,17 @@ class Reading:
         )
 
     def sample_name(self, block: int) -> str:
-        """Its commonest value of the most telling column, or else its first marker."""
+        """Its main value in the most telling column where it has one, or else its first marker."""
         facts = self.sample_blocks[block]
-        if self.telling and not self._numeric[self.telling[0]]:
-            values = self.model.metadata[self.telling[0]][self.model.sample_axis.labels == block]
+        for column in (name for name in self.telling if not self._numeric[name]):
+            values = self.model.metadata[column][self.model.sample_axis.labels == block]
             shares = values[values != ""].value_counts() / len(values)
             if len(shares) and shares.iloc[0] >= 0.5:
                 return short(shares.index[0], 24)
         return short((facts["markers"] or facts["composition"] or [("",)])[0][0], 24)
 
 
-def short(text: str, most: int = 34) -> str:
+def short(text: str, most: int = 32) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

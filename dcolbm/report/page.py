@@ -5,6 +5,7 @@ import io
 import shlex
 import warnings
 from functools import cache
+from pathlib import PurePath
 from typing import Any
 
 import jinja2
@@ -71,6 +72,7 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         png=_png,
         short=short,
+        file_name=lambda path: PurePath(path).name,
         number=lambda value: f"{value:,.0f}",
         percent=lambda value: (
             f"{value:.0%}" if value >= 0.095 else f"{value:.1%}" if value >= 0.001 else "<0.1%"

@@ -46,7 +46,7 @@ def table(model: Model | Reading) -> Figure:
         )
     ):
         sizes = np.bincount(places[k])
-        ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 42
+        ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 32
         for end in ends[:-1]:
             line(end, color="#444444", linewidth=0.4)
         ticks((ends - sizes / 2)[roomy], own.numbers[reading.order(k)][roomy], fontsize=7)
@@ -64,8 +64,8 @@ def enrichment(model: Model | Reading) -> Figure:
     values = (
         fitted.blocks["enrichment"].to_numpy().reshape(fitted.sums.shape)[np.ix_(rows, columns)]
     )
-    width, height = max(2.8, 0.135 * len(columns)) + 2.9, max(2.8, 0.135 * len(rows)) + 1.7
-    figure, axes = canvas((width, height), (2.1, 0.8, 1.6, 0.1))
+    width, height = max(2.8, 0.135 * len(columns)) + 3.1, max(2.8, 0.135 * len(rows)) + 1.7
+    figure, axes = canvas((width, height), (2.3, 0.8, 1.6, 0.1))
     shown = axes.imshow(np.log2(np.maximum(values, 1e-3)), "RdBu_r", vmin=-4, vmax=4, aspect="auto")
     names = [
         literal(
@@ -138,7 +138,7 @@ def merge_tree(model: Model | Reading, axis: str = "samples") -> Figure:
             ]
         )
         places[a], reached[a] = (places[a] + places[b]) / 2, height
-    figure, axes = canvas((5.0, max(1.6, 0.14 * len(order)) + 0.7), (2.1, 0.1, 0.55, 0.1))
+    figure, axes = canvas((5.4, max(1.6, 0.14 * len(order)) + 0.7), (2.3, 0.1, 0.55, 0.1))
     axes.add_collection(LineCollection(lines, colors="#0072B2", linewidths=1))
     blocks = reading.taxon_blocks
     labels = (

@@ -43,11 +43,12 @@ def convergence(model: Model) -> Figure:
     """The bound over the last run of EM."""
     history = np.array(model.summary["elbo_history"])
     figure, axes = canvas()
-    axes.plot(
-        np.arange(1, len(history) + 1), history - history[-1], "o-", color=_BLUE, markersize=3
-    )
+    gain = max(model.summary["bicl"] - model.summary["null_bicl"], 1)
+    behind = 100 * (history[-1] - history) / gain
+    axes.plot(np.arange(1, len(history) + 1), behind, "o-", color=_BLUE, markersize=3)
+    axes.set_ylim(np.array([-0.1, 1.1]) * max(behind.max(), 1))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set(xlabel="sweep", ylabel="bound, less its last value")
+    axes.set(xlabel="sweep", ylabel="% of the gain still to come")
     return figure
 
 
@@ -85,7 +86,7 @@ def depths(model: Model) -> Figure:
         linewidth=1,
     )
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
-    axes.set(xlabel="sample block", ylabel="log₁₀ depth")
+    axes.set(xlabel="sample block", ylabel="log₁₀ depth", ylim=(low.min() - 0.3, high.max() + 0.3))
     return figure
 
 

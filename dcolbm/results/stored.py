@@ -69,6 +69,7 @@ def load(path: str | Path) -> Model | Collection:
 
 def load_model(path: str | Path) -> Model:
     """The model in a result's folder, or in its `model.zarr`."""
+    path = Path(path).resolve()  # A link such as `latest` may move on while it is read.
     folder = Path(path, "model.zarr") if Path(path, "model.zarr").is_dir() else Path(path)
     if Path(path, "group_1").is_dir():
         raise InputError(f"{path} is a collection: name one of its groups, such as {path}/group_1")

@@ -1,0 +1,91 @@
+"""The examples, and the commands and snippets of the docs, run as written."""
+
+import gzip
+import os
+import re
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import dcolbm
+from dcolbm import options
+from dcolbm.cli.main import commands
+from dcolbm.service import config
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(folder, *line):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        line, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("one_study", "cut 1"),
+        ("several_studies", "groups of [3] tables"),
+        ("weekly_batches", "'batches_added': ['week2']"),
+    ],
+)
+def test_examples(tmp_path, name, words):
+    assert words in run(tmp_path, sys.executable, ROOT / f"examples/{name}.py")
+
+
+def test_the_covariates_example(data, tmp_path):
+    files = (data / f"fungus_tree/{name}.tsv" for name in ("fungus_tree", "tree_genetic_distance"))
+    assert "distance axis 2" in run(
+        tmp_path, sys.executable, ROOT / "examples/covariates.py", *files
+    )
+
+
+def test_the_compendium_example_on_a_small_file_in_its_layout(tmp_path, counts):
+    (source := tmp_path / "source").mkdir()
+    lines = ['"","sample",' + ",".join(f'"Bacteria.P{k % 3}.C.O.F.G{k}"' for k in range(60))]
+    lines += [
+        f'"{k}","PRJ{k % 2}_SRR{k}",' + ",".join(map(str, 10 * row))
+        for k, row in enumerate(counts.T)
+    ]
+    (source / "taxonomic_table.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    (source / "sample_metadata.tsv").write_text(
+        "srs\tproject\tsrr\n" + "".join(f"x\tPRJ{k % 2}\tSRR{k}\n" for k in range(45))
+    )
+    run(tmp_path, sys.executable, ROOT / "examples/compendium.py", source.as_uri())
+    assert dcolbm.load(tmp_path / "compendium_result").summary["studies"] == ["PRJ0", "PRJ1"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_snippets(tmp_path, page):
+    """But for those that install and test, which CI itself has just run."""
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    for language, code in blocks:
+        if language == "python":
+            run(tmp_path, sys.executable, "-c", code)
+        elif not re.search(r"^(make|pip|python3) ", code, re.MULTILINE):
+            run(tmp_path, "bash", "-ec", code)
+    assert list(tmp_path.glob("*/report.html"))
+
+
+def test_the_reference_names_every_command_and_option():
+    text = (ROOT / "docs/reference.md").read_text()
+    kinds = (
+        options.FitOptions,
+        options.CollectionOptions,
+        options.IngestOptions,
+        options.SimulateOptions,
+    )
+    names = [f"dcolbm {name}" for name in commands.commands] + [
+        f"dcolbm.{name}" for name in dcolbm.__all__
+    ]
+    names += [options.flag(each.name).replace("--", "-") for kind in kinds for each in fields(kind)]
+    assert [name for name in names if name not in text] == []
+    text = (ROOT / "docs/service.md").read_text()
+    kinds = (config.Places, config.ClusterOptions, config.ServeOptions)
+    assert [each.name for kind in kinds for each in fields(kind) if each.name not in text] == []

@@ -1,0 +1,90 @@
+"""The API with other tools' objects."""
+
+import anndata
+import biom
+import dask.array
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import sparse
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import dcolbm
+from dcolbm import LatentBlockModel
+
+pytestmark = pytest.mark.filterwarnings("ignore::anndata.ImplicitModificationWarning")
+TAXA, SAMPLES = [f"OTU{k}" for k in range(60)], [f"s{k}" for k in range(45)]
+KINDS = {
+    "DataFrame": lambda x: pd.DataFrame(x, TAXA, SAMPLES),
+    "DataFrame with samples in rows": lambda x: pd.DataFrame(x.T, SAMPLES, TAXA).convert_dtypes(),
+    "SciPy": scipy.sparse.csc_matrix,
+    "sparse": sparse.COO,
+    "Dask": lambda x: dask.array.from_array(x, (25, 20)).map_blocks(sparse.COO),
+    "biom": lambda x: biom.Table(x, TAXA, SAMPLES, [{"taxonomy": ["k__B"]}] * 60),
+    "AnnData": lambda x: anndata.AnnData(pd.DataFrame(x.T, SAMPLES, TAXA)),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_object_gives_what_its_file_does(table_file, counts, kind):
+    expected, found = (
+        dcolbm.fit(data, restarts=1, init="spectral") for data in (table_file, KINDS[kind](counts))
+    )
+    assert found.summary["bicl"] == expected.summary["bicl"]
+    pd.testing.assert_series_equal(found.samples["block"], expected.samples["block"])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_trees_taxonomies_and_metadata_as_objects(table_file):
+    import ete3
+
+    facts = dcolbm.info(
+        table_file,
+        tree=ete3.Tree("((OTU1,OTU2),OTU3);"),
+        taxonomy=pd.DataFrame({"Kingdom": "B", "Phylum": ["P", None]}, TAXA[:2]),
+        metadata=pd.DataFrame({"sample_id": SAMPLES[:4], "age": [1.5, None, 3, 4]}),
+    )
+    assert [facts[name]["matched"] for name in ("tree", "taxonomy", "metadata")] == [3, 2, 4]
+    assert facts["metadata_columns"] == ["age"]
+
+
+def test_results_go_onward(cli, counts, table_file, tmp_path):
+    model = dcolbm.fit(table_file, tmp_path / "out", restarts=1, report=False)
+    data = KINDS["AnnData"](counts)[::-1].copy()
+    model.annotate(data)
+    data.write_h5ad(tmp_path / "annotated.h5ad")
+    assert data.obs["dcolbm_block"]["s0"] == str(model.samples["block"][0])
+
+    lines = (tmp_path / "out/sample_metadata.tsv").read_text().splitlines()
+    assert (lines[0], lines[5]) == ("sample-id\tblock\tblock_probability", "s4\tunassigned\t")
+
+    cli("export", "out", table_file, "-o", "blocks.biom")
+    summed = biom.load_table(tmp_path / "blocks.biom").to_dataframe(dense=True)
+    expected = pd.DataFrame(counts).groupby(model.taxa["block"], dropna=False).sum()
+    np.testing.assert_array_equal(summed, expected)
+    assert list(summed.index) == ["block_1", "block_2", "block_3", "unassigned"]
+
+
+def test_the_estimator(counts):
+    estimator = LatentBlockModel(restarts=1).fit(counts.T)
+    assert list(np.delete(estimator.labels_, 4) + 1) == list(
+        estimator.model_.fitted_samples["block"]
+    )
+    np.testing.assert_allclose(
+        estimator.predict_proba(scipy.sparse.coo_array(counts.T)).sum(axis=1), 1
+    )
+    np.testing.assert_array_equal(estimator.transform(counts.T).sum(axis=1), counts.sum(axis=0))
+
+
+CLASSIFIERS_ONLY = {
+    f"check_estimator_sparse_{kind}": "it takes whatever has predict_proba for a classifier"
+    for kind in ("array", "matrix")
+}
+
+
+@parametrize_with_checks(
+    [LatentBlockModel(restarts=1, max_blocks=3)], expected_failed_checks=lambda _: CLASSIFIERS_ONLY
+)
+def test_scikit_learn_s_checks(estimator, check):
+    check(estimator)

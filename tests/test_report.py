@@ -1,0 +1,68 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcolbm
+from bench.tables import CHAILLOU
+from dcolbm.report.page import page
+
+MARKUP = "<b>x</b>"
+
+
+def test_the_report_in_a_browser(tmp_path, counts):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    table = (
+        pd.DataFrame(counts)
+        .add_prefix("OTU", axis=0)
+        .rename(index={"OTU0": MARKUP, "OTU1": r"$\nosuch{$"})
+    )
+    table.iloc[:2] *= 3
+    script = "<script>console.error(1)</script>"
+    metadata = pd.DataFrame(
+        {"<i>site</i>": np.array([script, "gut", '"><img src=//x>'])[np.arange(45) % 3]}
+    )
+    dcolbm.fit(table, tmp_path / "out", metadata=metadata, restarts=1)
+
+    address, requests, messages = (tmp_path / "out/report.html").as_uri(), [], []
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        tab = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(
+            viewport={"width": 380, "height": 800}
+        )
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.on("console", lambda message: messages.append(message.text))
+        tab.on("pageerror", messages.append)
+        tab.goto(address)
+        text = tab.inner_text("body")
+        assert all(typed in text for typed in (MARKUP, script, "<i>site</i>", "3 sample blocks"))
+        assert tab.evaluate("[...document.images].filter(image => image.naturalWidth).length") >= 10
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 380
+    assert not messages and [url for url in requests if not url.startswith("data:")] == [address]
+
+
+def test_the_report_says_what_the_blocks_are(data, tmp_path):
+    model = dcolbm.fit(CHAILLOU, restarts=1, init="spectral")
+    text = page(model)
+    assert (
+        "follow <b>EnvType</b> most" in text and "BoeufHache 100%" in text and "Brochothrix" in text
+    )
+    assert "differ in sequencing depth" not in text
+    for name in ("rank_flow", "table", "variance"):
+        getattr(dcolbm.figures, name)(model.cut(3, 3)).savefig(tmp_path / f"{name}.svg")
+        assert (tmp_path / f"{name}.svg").stat().st_size > 5000
+
+
+@pytest.mark.parametrize("matrix", [[[5]], [[1, 2, 3]], np.ones((6, 9))])
+def test_a_table_with_no_structure_has_a_report_that_says_so(matrix):
+    assert "No grouping of the samples stands out" in page(dcolbm.fit(np.array(matrix), restarts=1))
+
+
+def test_the_report_of_an_update_says_what_changed(counts):
+    table = pd.DataFrame(counts)
+    later = dcolbm.fit(table, earlier=dcolbm.fit(table.iloc[:, :30], restarts=1))
+    assert "New: 15 samples and 0 taxa" in page(later)

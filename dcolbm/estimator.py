@@ -10,6 +10,7 @@ from dcolbm.api.fitting import fit
 from dcolbm.api.placing import memberships
 from dcolbm.errors import needing
 from dcolbm.io.orientation import SAMPLES_IN_ROWS
+from dcolbm.options import ModelOptions
 from dcolbm.store.view import View
 
 with needing("sklearn"):
@@ -30,8 +31,8 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         taxon_blocks: int | None = None,
         sample_blocks: int | None = None,
         *,
-        law: str = "hellinger",
-        max_blocks: int = 64,
+        law: str = ModelOptions.law,
+        max_blocks: int = ModelOptions.max_blocks,
         restarts: int | None = None,
         workers: int | None = None,
         random_state: Any = 0,
@@ -85,7 +86,7 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         shares = model.sample_axis.proportions
         eta, placed = np.tile(shares / shares.sum(), (table.shape[0], 1)), table.sum(axis=1) > 0
         if placed.any():
-            view = View.of_matrix(table[placed], model.summary["counts"])
+            view = View.of_matrix(table[placed], counts=not (table.data % 1).any())
             eta[placed] = memberships(model, view, np.zeros(placed.sum(), object))[0]
         return eta
 

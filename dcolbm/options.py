@@ -142,12 +142,16 @@ class FilterOptions(SeedOptions):
 
 
 @dataclass(frozen=True)
-class ComputeOptions(Options):
-    report: bool = option(True, bool, "Write report.html, which takes a few seconds.")
+class WorkerOptions(Options):
     workers: int | None = option(
         None, int, "Start a local Dask cluster of this many workers. 0: one thread, no cluster."
     )
     memory_limit: str | None = option(None, str, "For each worker, such as 2GB.", metavar="SIZE")
+
+
+@dataclass(frozen=True)
+class ComputeOptions(WorkerOptions):
+    report: bool = option(True, bool, "Write report.html, which takes a few seconds.")
     scheduler: Any = option(None, str, "Run on this Dask scheduler.", metavar="ADDRESS")
     scratch: str | Path | None = option(
         None,

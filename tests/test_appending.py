@@ -112,3 +112,17 @@ def test_a_study_left_out_is_placed_with_effects_of_its_own(tmp_path):
     pd.testing.assert_series_equal(
         model.predict(tmp_path / "old.csv")["block"], model.samples["block"]
     )
+
+
+def test_a_store_outlives_the_batch_that_its_metadata_described(store, tmp_path):
+    (tmp_path / "c.csv").write_text("taxon,w\nASV1,3\n")
+    dcolbm.ingest(store, tmp_path / "c.csv", metadata=pd.DataFrame({"site": ["gut"]}, ["w"]))
+    dcolbm.withdraw(store, "c")
+    assert dcolbm.info(store)["n_samples"] == 2
+
+
+def test_an_earlier_model_is_used_under_another_file_name(table_file, tmp_path):
+    earlier = dcolbm.fit(table_file, restarts=1)
+    later = dcolbm.fit(table_file.rename(tmp_path / "second.tsv"), earlier=earlier)
+    assert later.summary["init"] == "warm"
+    pd.testing.assert_series_equal(later.samples["block"], earlier.samples["block"])

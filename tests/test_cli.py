@@ -1,11 +1,16 @@
 import json
 import subprocess
 import sys
+from dataclasses import fields
 
 import pytest
 
 import dcolbm
 from bench.tables import ari, planted
+from dcolbm.io.lineages import RANKS
+from dcolbm.joint.tables import FREE_AXES
+from dcolbm.model.laws import LAWS
+from dcolbm.options import CollectionOptions
 
 
 @pytest.mark.parametrize(
@@ -54,3 +59,13 @@ def test_a_simulated_table_is_the_same_as_a_store_and_as_text(cli, tmp_path):
     model = dcolbm.fit(tmp_path / "b.csv.gz", restarts=2)
     assert ari(model.samples, planted(tmp_path / "b.truth", "samples")) > 0.95
     assert "exists already" in cli("simulate", "-o", "a.zarr", status=1).output
+
+
+def test_the_choices_of_the_options_are_those_of_the_code():
+    """`options.py` can't import them and stay quick to load."""
+    choices = {each.name: each.metadata["kind"] for each in fields(CollectionOptions)}
+    assert (choices["law"], choices["rank"], choices["model"]) == (
+        tuple(LAWS),
+        RANKS,
+        (*FREE_AXES, "auto"),
+    )

@@ -238,7 +238,7 @@ def test_held_out_cells_favour_the_true_model(table_file, law):
 def test_no_held_out_value_reaches_the_fit(tmp_path, counts, monkeypatch):
     hidden = []
     monkeypatch.setattr(
-        "dcolbm.api.holdout.score",
+        "dcolbm.api.scoring.score",
         lambda parts: hidden.append(parts[0][1]),
     )
     counts = np.delete(np.delete(counts, 7, 0), 4, 1)

@@ -59,7 +59,9 @@ def test_results_go_onward(cli, counts, table_file, tmp_path):
     lines = (tmp_path / "out/sample_metadata.tsv").read_text().splitlines()
     assert (lines[0], lines[5]) == ("sample-id\tblock\tblock_probability", "s4\tunassigned\t")
 
-    cli("export", "out", table_file, "-o", "blocks.biom")
+    counts = np.where(np.eye(60, 45), np.nan, counts)
+    KINDS["DataFrame"](counts).to_csv(tmp_path / "gaps.csv")
+    cli("export", "out", "gaps.csv", "-o", "blocks.biom")
     summed = biom.load_table(tmp_path / "blocks.biom").to_dataframe(dense=True)
     expected = pd.DataFrame(counts).groupby(model.taxa["block"], dropna=False).sum()
     np.testing.assert_array_equal(summed, expected)

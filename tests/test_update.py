@@ -221,3 +221,12 @@ def test_store_inbox_and_results_in_a_bucket(bucket, command, tmp_path):
     assert dcolbm.verify("s3://lab/store") and len(dcolbm.open_store("s3://lab/store").batches) == 5
     error = command("info", "s3://absent/store").communicate()[1]
     assert error.startswith("Error") and "Traceback" not in error
+
+
+def test_mended_metadata_is_taken_up_without_a_new_table(project, tmp_path):
+    project.config.write_text(CONFIG + '[ingest]\nmetadata = "sites.csv"')
+    for run, site in enumerate(("gut", "skin"), 1):
+        (tmp_path / "sites.csv").write_text(f"id,site\nweek1_0,{site}\n")
+        assert dcolbm.update(project.config).run == run
+        assert dcolbm.open_store(tmp_path / "store").metadata["site"][0] == site
+    assert len(list(tmp_path.glob("store/annotations/metadata-*"))) == 2

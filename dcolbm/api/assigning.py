@@ -1,5 +1,6 @@
 """Placing new samples in a fitted model's blocks, without a refit."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from dcolbm.api.workspace import workspace
 from dcolbm.engine.executor import Executor
 from dcolbm.engine.survey import survey
 from dcolbm.errors import InputError, examples
+from dcolbm.io.grid import key
 from dcolbm.io.lineages import RANKS
 from dcolbm.io.orientation import Known
 from dcolbm.options import InputOptions
@@ -27,6 +29,8 @@ from dcolbm.results.model import Model
 from dcolbm.results.stored import load_model
 from dcolbm.store.store import Store
 from dcolbm.store.view import View
+
+_log = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.5
 
@@ -68,6 +72,10 @@ def opened_for(model: Model, data: Data, options: dict[str, Any]) -> Iterator[St
 
 
 def _assigned(model: Model, store: Store) -> pd.DataFrame:
+    if model.summary["misfit_limit"] is None:
+        _log.warning("For a cut model, `fits` goes by the unknown taxa alone")
+    if {"sample_covariates", "sample_distances"} & model.summary["options"].keys():
+        _log.warning("The samples are placed by their reads alone, without the fit's covariates")
     nodes, ignored = nodes_of(model, store)
     if (nodes < 0).all():
         raise InputError(
@@ -119,11 +127,16 @@ def nodes_of(model: Model, store: Store) -> tuple[NDArray, NDArray]:
 def _studies(model: Model, store: Store, placed: NDArray) -> pd.Series:
     """By the column that the fit adjusted for or, without that, the batch."""
     column = model.summary.get("adjusted_for")
-    if column and column in store.metadata:
+    if column and key(column) in map(key, store.described_samples):
         return study_names(store, column, placed)
     fitted = model.sample_axis.nodes >= 0
     if column:  # A sample that was fitted keeps its study.
         names = np.array(model.summary["studies"], object)[model.scales.studies]
         known = model.sample_axis.ids[fitted].assign(study=names)
-        return store.samples.merge(known, how="left")["study"].fillna(store.samples["batch"])
+        studies = store.samples.merge(known, how="left")["study"]
+        if studies[placed].isna().any():
+            _log.warning(
+                "No metadata gives the samples' %s, so they are taken as one new study", column
+            )
+        return studies.fillna(store.samples["batch"])
     return store.samples["batch"]

@@ -69,7 +69,12 @@ def _terms(frame: pd.DataFrame, name: str, ids: pd.Index) -> _Terms:
         )
     if column.nunique() == 1:
         raise InputError(f"the covariate {name!r} is constant: it is always {column.iloc[0]!r}")
-    numbers = as_numbers(column)
+    numbers, commas = as_numbers(column), column[column.str.contains(",")]
+    if len(commas) and commas.str.fullmatch(r"[1-9]\d{0,2}(,\d{3})+").all():
+        raise InputError(
+            f"in the covariate {name!r}, {commas.iloc[0]!r} could be a decimal "
+            "or have a thousands separator"
+        )
     if numbers.notna().all():
         return {name: numbers.to_numpy()}
     if numbers.nunique() > 5 and numbers.notna().mean() > 0.5:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from dcolbm import __version__
 from dcolbm.api.assigning import nodes_of, opened_for
@@ -45,7 +47,7 @@ def export_biom(model: Model | str | Path, data: Data, out: str | Path, **option
         try:
             with staged.open("w") as file:
                 file.write(json.dumps(head)[:-1] + ', "data": [')
-                for k, cells in enumerate(filter(None, _cells(store.view.grouped(blocks)))):
+                for k, cells in enumerate(filter(None, _cells(store.view, blocks))):
                     file.write("," * bool(k) + json.dumps(cells)[1:-1])
                 file.write("]}\n")
             staged.rename(out)
@@ -53,13 +55,14 @@ def export_biom(model: Model | str | Path, data: Data, out: str | Path, **option
             staged.unlink(missing_ok=True)
 
 
-def _cells(view: View) -> Iterator[list[tuple[int, int, float]]]:
+def _cells(view: View, blocks: NDArray) -> Iterator[list[tuple[int, int, float]]]:
     first = 0
     for shard in view.shards:
-        sums = shard.load().tocoo()
+        # Loaded before it is summed, so that a missing cell takes no other with it.
+        sums = (shard.load() @ csr_array(np.eye(blocks.max() + 1)[blocks[shard.taxa]])).tocoo()
         yield list(
             zip(
-                shard.taxa[sums.col].tolist(),
+                sums.col.tolist(),
                 (first + sums.row).tolist(),
                 sums.data.tolist(),
                 strict=True,

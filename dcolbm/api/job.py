@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcolbm.api import holdout
+from dcolbm.api import scoring
 from dcolbm.api.ancestry import Ancestry, ancestry
 from dcolbm.api.assemble import Inputs, model_of, provenance
 from dcolbm.api.covariates import priors
@@ -68,7 +68,7 @@ class Job:
         samples = Inputs(store.samples, selection.sample_facts, selection.sample_nodes)
         model = model_of(found, self.goal, taxa, samples, store.described_samples, more)
         if selection.hidden:
-            model.summary["held_out"] = holdout.score([(model, selection.hidden)])
+            model.summary["held_out"] = scoring.score([(model, selection.hidden)])
         return replace(model, ancestry=(related.tree, related.leaves) if related else None)
 
 

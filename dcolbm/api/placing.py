@@ -9,7 +9,6 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from dcolbm.model.depth import read_depths
 from dcolbm.model.misfit import misfit
 from dcolbm.results.model import Model
 from dcolbm.store.view import View
@@ -32,9 +31,8 @@ def _measure(model: Model, view: View, studies: NDArray) -> _Samples:
     totals = csr_array((studies.max() + 1, view.n_taxa))
     for shard, own in zip(view.shards, view.per_shard(studies), strict=True):
         table, absent = shard.load_masked()
-        depths = read_depths(table, shard.counts, law.reference_depth)
         taxa, shape = shard.taxa[table.indices], (table.shape[0], view.n_taxa)
-        values = law.values(table, table.sum(axis=1), depths) * model.scales.weights[taxa]
+        values = law.transform(table, shard.counts) * model.scales.weights[taxa]
         x = csr_array((values.astype(float), taxa, table.indptr), shape)
         sums.append((x @ model.taxon_axis.memberships).toarray())
         missing.append(csr_array((absent.data, shard.taxa[absent.indices], absent.indptr), shape))

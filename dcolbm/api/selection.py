@@ -68,6 +68,8 @@ def select(store: Store, options: FilterOptions, executor: Executor, folder: Pat
         sieve.drop(f"--min-prevalence {least:g}", taxa=rare)
     sieve.drop_empty("no reads after the filters")
     hidden = None
+    if options.hold_out_in and not options.hold_out:
+        raise InputError("--hold-out-in needs --hold-out")
     if options.hold_out:
         eligible = np.ones(len(store.samples), bool)
         if options.hold_out_in:

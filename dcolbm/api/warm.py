@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dcolbm.api.ancestry import Ancestry
 from dcolbm.api.selection import Selection
+from dcolbm.errors import InputError
 from dcolbm.model.hierarchy import from_relatives
 from dcolbm.model.laws import Law
 from dcolbm.options import FitOptions
@@ -45,6 +46,8 @@ def warm_start(
     options: FitOptions,
 ) -> WarmStart | None:
     """None where the earlier model is no guide, and the search must start cold."""
+    if "calibrated_on" not in earlier.summary:
+        raise InputError("a group of a collection can't be the start of a fit")
     before, now = earlier.summary["options"], options.changed()
     calibrated_on = earlier.summary["calibrated_on"]
     if any(before.get(name) != now.get(name) for name in _BINDING):
@@ -54,9 +57,7 @@ def warm_start(
     taxa = pd.Index(earlier.fitted_taxa["taxon_id"]).get_indexer(
         ids.to_numpy()[selection.leading_taxa()]
     )
-    keys = pd.MultiIndex.from_frame(store.samples[selection.sample_nodes >= 0])
-    rows = pd.MultiIndex.from_frame(earlier.sample_axis.ids).get_indexer(keys)
-    samples = np.append(earlier.sample_axis.nodes, -1)[rows]
+    samples = earlier.sample_axis.matching(store.samples)[selection.sample_nodes >= 0]
     if (
         len(samples) > _MOST_GROWTH * calibrated_on
         or min((taxa >= 0).sum(), (samples >= 0).sum()) < 2

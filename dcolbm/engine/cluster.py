@@ -124,7 +124,9 @@ def connect(
         stack.enter_context(dask.config.set(_SETTINGS))
         if scheduler is None:
             address = stack.enter_context(_local_cluster(workers, memory)).scheduler_address
-            yield DaskExecutor(stack.enter_context(Client(address, set_as_default=False)))
+            yield DaskExecutor(
+                stack.enter_context(Client(address, set_as_default=False, direct_to_workers=True))
+            )
             return
         if not isinstance(scheduler, Client):
             scheduler = stack.enter_context(client_of(scheduler))

@@ -75,9 +75,14 @@ def em(
 
 def sample_weights(problem: Problem, fit: Fit) -> NDArray:
     """What each feature of a sample adds to its log-memberships, (n_features, R)."""
-    values = fit.tau @ _centred(problem.law.coefficients(fit.alpha)[0])
+    weights, n_taxa = (
+        np.empty((problem.layout.n_features, fit.blocks[SAMPLES]), np.float32),
+        len(fit.tau),
+    )
+    np.matmul(fit.tau, _centred(problem.law.coefficients(fit.alpha)[0]), out=weights[:n_taxa])
     costs = fit.effects.costs(problem.law, fit.alpha, fit.taxa.exposure)
-    return np.vstack([values, _centred(np.vstack([-costs, fit.proportions[SAMPLES].coefficients]))])
+    weights[n_taxa:] = _centred(np.vstack([-costs, fit.proportions[SAMPLES].coefficients]))
+    return weights
 
 
 def update_taxa(

@@ -11,7 +11,6 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from dcolbm.engine import kernels, resources
-from dcolbm.model.depth import read_depths
 from dcolbm.model.laws import Law
 from dcolbm.store.view import Shard, View, distinct, interned
 
@@ -119,8 +118,7 @@ class Piece:
     def _transformed(self, shard: Shard) -> tuple[csr_array, csr_array]:
         """x, and the missing cells, with a column for each of the piece's taxa."""
         law, (table, missing) = self.layout.law, shard.load_masked()
-        depths = read_depths(table, shard.counts, at_least=law.reference_depth)
-        values = law.values(table, table.sum(axis=1), depths)
+        values = law.transform(table, shard.counts)
 
         def widened(data: NDArray, like: csr_array) -> csr_array:
             indices = like.indices

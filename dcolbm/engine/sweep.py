@@ -139,7 +139,8 @@ def _place_piece(piece: Piece, weights: NDArray) -> csr_array:
 
 def trimmed(memberships: NDArray) -> csr_array:
     """Memberships without the negligible ones."""
-    return csr_array(memberships * (memberships >= _LEAST_KEPT))
+    nothing = csr_array((len(memberships), 0), dtype=np.float32)
+    return kernels.join(memberships * (memberships >= _LEAST_KEPT), nothing, nothing)
 
 
 def tally(problem: Problem, eta: NDArray) -> Tally:

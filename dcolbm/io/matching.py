@@ -15,8 +15,11 @@ _SPELLINGS = (
 )
 
 
-def match_taxa(taxa: pd.Index, others: NDArray, what: str) -> NDArray:
-    """Each taxon's position in `others`, or -1. Another spelling counts if it is one-to-one."""
+def match_taxa(taxa: pd.Index, others: NDArray, what: str, strict: bool = True) -> NDArray:
+    """Each taxon's position in `others`, or -1. Another spelling counts if it is one-to-one.
+
+    If `strict`, no match at all is an error.
+    """
     positions = np.full(len(taxa), -1)
     for spell in _SPELLINGS:
         lone, free = np.flatnonzero(positions < 0), np.ones(len(others), bool)
@@ -28,7 +31,7 @@ def match_taxa(taxa: pd.Index, others: NDArray, what: str) -> NDArray:
         ours, theirs = (each[~each.index.duplicated(keep=False)] for each in (ours, theirs))
         found = theirs.index.get_indexer(ours.index)
         positions[ours.to_numpy()[found >= 0]] = theirs.to_numpy()[found[found >= 0]]
-    if (positions < 0).all():
+    if strict and (positions < 0).all():
         raise InputError(
             f"no taxon is in the {what}: the table has {examples(taxa)}, and the {what} has "
             f"{examples(others)}"

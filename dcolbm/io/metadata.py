@@ -58,8 +58,11 @@ def id_candidates(frame: pd.DataFrame) -> dict[str | None, pd.Series]:
     return candidates
 
 
-def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
-    """The row of `frame` for each of `samples` (`sample_id`, `batch`), or NaN where it has none."""
+def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame, strict: bool = True) -> pd.DataFrame:
+    """The row of `frame` for each of `samples` (`sample_id`, `batch`), or NaN where it has none.
+
+    Doubtful ids are errors if `strict`, and otherwise get no row.
+    """
     ours = samples["sample_id"]
     candidates = id_candidates(frame)
     if not any(ours.isin(ids).any() for ids in candidates.values()):
@@ -71,7 +74,8 @@ def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     id_column = max(candidates, key=lambda name: ours.isin(candidates[name]).sum())
     kept = ~frame.duplicated() & (candidates[id_column] != "")
     frame, theirs = frame[kept], candidates[id_column][kept]
-    _check_spelling(ours, theirs)
+    if strict:
+        _check_spelling(ours, theirs)
 
     shared = set(theirs[theirs.duplicated()]) | set(ours[ours.duplicated()])
     shared &= set(ours) & set(theirs)
@@ -81,7 +85,7 @@ def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
         column = max(frame.columns, key=lambda name: frame[name].str.casefold().isin(names).sum())
         our_batch = samples["batch"].str.casefold().where(ours.isin(shared), "")
         their_batch = frame[column].str.casefold().where(theirs.isin(shared), "")
-        if not their_batch.isin(names).any():
+        if strict and not their_batch.isin(names).any():
             raise InputError(
                 f"the ids {examples(sorted(shared))} are repeated, and no column of the metadata "
                 f"names the batch ({examples(samples['batch'].unique())}) to tell them apart"
@@ -89,9 +93,10 @@ def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     rows = frame.set_axis(pd.MultiIndex.from_arrays([theirs, their_batch]))
     wanted = pd.MultiIndex.from_arrays([ours, our_batch])
     rows = rows[rows.index.isin(wanted)]
-    if rows.index.has_duplicates:
+    if strict and rows.index.has_duplicates:
         twice = rows.index[rows.index.duplicated()].get_level_values(0)
         raise InputError(f"the metadata has differing rows for {examples(twice)}")
+    rows = rows[~rows.index.duplicated(keep=False)]
     # An untitled first column that is not the ids holds row numbers.
     return (
         rows.reindex(wanted)

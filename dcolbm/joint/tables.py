@@ -12,6 +12,7 @@ from dcolbm.engine.problem import Problem
 from dcolbm.model.laws import Law
 from dcolbm.model.priors import Prior
 from dcolbm.model.priors.studies import StudyPrior
+from dcolbm.search.calibrate import measure_noise
 from dcolbm.store.view import View
 
 # Whether each table has its own proportions of taxon blocks, and of sample blocks.
@@ -59,3 +60,19 @@ def joint_problem(members: list[Member], law: Law, variant: Variant, executor: E
         shifts = np.log(effects.totals.sum(axis=0) / sizes.prod(axis=1))
         effects = Densities(effects.margins, effects.totals, effects.masked, shifts - shifts.mean())
     return replace(problem, effects=effects, n_cells=float(sizes.prod(axis=1).sum()))
+
+
+def calibrated_members(
+    views: list[View], law: Law, dispersion: float | None, executor: Executor
+) -> tuple[Law, list[Member]]:
+    """One φ for every fit that is compared: the typical table's. Noisier ones weigh less."""
+    if not law.quasi:
+        return law, [Member(view, np.ones(view.n_taxa, np.float32)) for view in views]
+    measured = list(executor.map(measure_noise, [(view, law, Executor()) for view in views]))
+    sizes = [view.n_samples for view in views]
+    typical = np.quantile([own for own, _ in measured], 0.5, weights=sizes, method="inverted_cdf")
+    members = [
+        Member(view, np.minimum(typical * weights / own, 1).astype(np.float32))
+        for view, (own, weights) in zip(views, measured, strict=True)
+    ]
+    return replace(law, dispersion=dispersion or float(typical)), members

@@ -29,6 +29,7 @@ def _heatmap(
 def proportions(model: Model, axis: str = "samples") -> Figure:
     """For one group of a collection: the share of each table's `samples`, or `taxa`, by block."""
     counts = getattr(model, axis).groupby(["table", "block"]).size().unstack(fill_value=0)
+    counts = counts[counts.sum(axis=1) > 0]
     shares = counts.div(counts.sum(axis=1), axis=0)
     shares = shares.iloc[np.argsort(shares.to_numpy().argmax(axis=1), kind="stable")]
     figure, axes = _heatmap(shares.to_numpy(float), list(shares.index), f"share of {axis}", 0.55)

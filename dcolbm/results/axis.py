@@ -46,6 +46,15 @@ class Axis:
             )
         return unique[found]
 
+    def matching(self, ids: pd.DataFrame) -> NDArray:
+        """For each of another fit's `ids`, the node here or -1: by its key, or else its id."""
+        rows = pd.MultiIndex.from_frame(self.ids).get_indexer(pd.MultiIndex.from_frame(ids))
+        ours, theirs = (frame.iloc[:, 0] for frame in (self.ids, ids))
+        lone = ours[~ours.duplicated(keep=False)]
+        by_id = np.append(lone.index, -1)[pd.Index(lone).get_indexer(theirs)]
+        rows = np.where((rows < 0) & ~theirs.duplicated(keep=False), by_id, rows)
+        return np.append(self.nodes, -1)[rows]
+
     def table(self) -> pd.DataFrame:
         """A row for each id, with its `block` and the `probability` of that."""
         probability = self.memberships[np.arange(len(self.labels)), self.labels].astype(float)

@@ -31,7 +31,10 @@ def save_collection(collection: Collection, out: Path, overwrite: bool, report: 
         name: getattr(collection, name) for name in ("samples", "taxa", "blocks", "proportions")
     }
     tables["dissimilarities"] = collection.dissimilarities.reset_index(allow_duplicates=True)
-    tables["groups"] = collection.samples[["table", "group"]].drop_duplicates()
+    tables["groups"] = pd.DataFrame(
+        [(name, k) for k, names in enumerate(collection.groups, 1) for name in names],
+        columns=["table", "group"],
+    )
     with publishing(out, overwrite) as folder:
         for k, model in enumerate(collection.models, 1):
             (folder / f"group_{k}").mkdir()

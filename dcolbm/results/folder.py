@@ -19,8 +19,8 @@ def check_free(out: str | Path, overwrite: bool) -> None:
     out = Path(out).resolve()
     if not next(path for path in (out, *out.parents) if path.exists()).is_dir():
         raise InputError(f"{out} can't be a folder: a file is in the way")
-    if out == Path.cwd():
-        raise InputError("the result needs a folder of its own, not the working directory")
+    if out == Path.cwd() or out.is_mount():
+        raise InputError(f"{out} can't be replaced as a whole: name a new folder inside it")
     if not out.exists() or not any(out.iterdir()):
         return
     if not (out / _OWN).exists():

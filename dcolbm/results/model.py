@@ -196,6 +196,9 @@ class Model:
             "icl": bicl - entropy,
             "log_likelihood": constant + coarse._score(),
             "misfit_limit": None,
+            "restart_agreement": [],
+            "at_limit": False,
+            "warnings": [each for each in self.summary["warnings"] if " blocks" not in each],
             "cut_from": list(self.sums.shape),
         }
         tables = {name: table for name, table in self.tables.items() if name in ("path", "levels")}

@@ -49,13 +49,12 @@ def succeeding(model: Model, earlier: Model) -> Model:
 
 def _paired(axis: Axis, before: Axis) -> pd.DataFrame:
     """The ids that both have fitted, with their `block` and `block_before`."""
-    now, then = (
-        each.ids[each.nodes >= 0].assign(
-            **{name: each.numbers[each.labels[each.nodes[each.nodes >= 0]]]}
-        )
-        for each, name in ((axis, "block"), (before, "block_before"))
+    earlier = before.matching(axis.ids)
+    both = (axis.nodes >= 0) & (earlier >= 0)
+    return axis.ids[both].assign(
+        block_before=before.numbers[before.labels[earlier[both]]],
+        block=axis.numbers[axis.labels[axis.nodes[both]]],
     )
-    return then.merge(now, on=list(axis.ids))
 
 
 def _numbers(axis: Axis, pairs: pd.DataFrame, used: int) -> NDArray:

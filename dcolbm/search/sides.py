@@ -114,7 +114,7 @@ class Side:
 def split_memberships(memberships: NDArray, shares: NDArray, blocks: NDArray) -> NDArray:
     """Give each of `blocks` a twin, which takes `shares` of the nodes whose main block it is."""
     main = memberships.argmax(axis=1)[:, None] == blocks
-    twins = memberships[:, blocks] * np.where(main, shares[:, None], 0.5).astype(np.float32)
+    twins = memberships[:, blocks] * np.where(main, shares.astype(np.float32)[:, None], 0.5)
     result = np.hstack([memberships, twins])
     result[:, blocks] -= twins
     return result
@@ -123,6 +123,6 @@ def split_memberships(memberships: NDArray, shares: NDArray, blocks: NDArray) ->
 def merge_memberships(memberships: NDArray, pairs: list[tuple[int, int]]) -> NDArray:
     """Pool disjoint pairs of blocks."""
     stay, join = np.array(pairs).T
-    result = memberships.copy()
-    result[:, stay] += result[:, join]
-    return np.delete(result, join, axis=1)
+    target = np.arange(memberships.shape[1])
+    target[join] = stay
+    return memberships @ np.delete(np.eye(len(target), dtype=np.float32)[target], join, axis=1)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from dcolbm.api.workspace import private_folder
 from dcolbm.errors import InputError
 from dcolbm.io.source import reading
-from dcolbm.options import FitOptions, IngestOptions, Options, option
+from dcolbm.options import FitOptions, IngestOptions, Options, WorkerOptions, option
 from dcolbm.store.groups import absolute, is_url
 
 T = TypeVar("T", bound=Options)
@@ -26,10 +26,10 @@ class Places(Options):
 
 
 @dataclass(frozen=True)
-class ClusterOptions(Options):
+class ClusterOptions(WorkerOptions):
+    """For a batch system, `workers` counts jobs."""
+
     kind: str = option("local", ("local", "scheduler", "slurm", "pbs", "sge"), "Where fits run.")
-    workers: int | None = option(None, int, "local: processes. A batch system: jobs.")
-    memory_limit: str | None = option(None, str, "For each worker, such as 2GB.")
     address: str | None = option(None, str, "scheduler: its address.")
     tls_ca: str | None = option(None, Path, "scheduler: the authority's certificate.")
     tls_cert: str | None = option(None, Path, "scheduler: this client's certificate.")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import obstore
 import psutil
+from obstore.exceptions import AlreadyExistsError
 
 from dcolbm.store.groups import backend, download, is_url, make_durable
 
@@ -24,31 +25,39 @@ class Inbox:
             Path(location).mkdir(parents=True, exist_ok=True)
         self._store = backend(location)
 
-    def names(self, folder: str | None = None) -> list[str]:
-        """Of the files that wait, or that are in `ingested` or `rejected`; the oldest first."""
+    def states(self, folder: str | None = None) -> dict[str, tuple[float, int]]:
+        """The time and size of the files that wait, or that are in `ingested` or `rejected`."""
+        states = {}
         if is_url(self.location):
-            listed = obstore.list_with_delimiter(self._store, folder)["objects"]
-            times = {
-                Path(entry["path"]).name: entry["last_modified"].timestamp() for entry in listed
-            }
+            for entry in obstore.list_with_delimiter(self._store, folder)["objects"]:
+                states[Path(entry["path"]).name] = (
+                    entry["last_modified"].timestamp(),
+                    entry["size"],
+                )
         else:
-            times = {name: state[0] for name, state in self._states(folder).items()}
-        return sorted(filter(is_table_name, times), key=lambda name: (times[name], name))
+            for path in filter(Path.is_file, Path(self.location, folder or "").glob("*")):
+                with suppress(FileNotFoundError):
+                    states[path.name] = (path.stat().st_mtime, path.stat().st_size)
+        oldest_first = sorted(
+            filter(is_table_name, states), key=lambda name: (states[name][0], name)
+        )
+        return {name: states[name] for name in oldest_first}
 
-    def complete(self) -> list[str]:
+    def names(self, folder: str | None = None) -> list[str]:
+        return list(self.states(folder))
+
+    def complete(self) -> dict[str, tuple[float, int]]:
         """The files that are no longer being written. An object in a bucket appears only whole."""
-        names = self.names()
-        if is_url(self.location) or not names:
-            return names
-        before = self._states()
-        newest = max((before[name][0] for name in names if name in before), default=0)
-        time.sleep(min(max(newest + self._settle - time.time(), 0), self._settle))
-        after, busy = self._states(), _open_for_writing(self.location)
-        return [
-            name
-            for name in names
-            if name in after and after[name] == before.get(name) and name not in busy
-        ]
+        before = self.states()
+        if is_url(self.location) or not before:
+            return before
+        time.sleep(min(max(max(before.values())[0] + self._settle - time.time(), 0), self._settle))
+        after, busy = self.states(), _open_for_writing(self.location)
+        return {
+            name: state
+            for name, state in before.items()
+            if after.get(name) == state and name not in busy
+        }
 
     @contextmanager
     def fetched(self, name: str, work: Path) -> Iterator[Path]:
@@ -60,10 +69,16 @@ class Inbox:
 
     def deliver(self, file: Path, name: str) -> str:
         """Put a whole file in, durably and over nothing. Returns the name that it got."""
-        name = self._free(None, name)
+        try:
+            self._create(file, name)
+        except (FileExistsError, AlreadyExistsError):
+            self._create(file, name := _another(name))
+        return name
+
+    def _create(self, file: Path, name: str) -> None:
         if is_url(self.location):
-            obstore.put(self._store, name, file)
-            return name
+            obstore.put(self._store, name, file, mode="create", use_multipart=False)
+            return
         staged = Path(self.location, f".{uuid.uuid4().hex}")
         try:
             shutil.copyfile(file, staged)
@@ -73,11 +88,10 @@ class Inbox:
         finally:
             staged.unlink(missing_ok=True)
         make_durable(Path(self.location, name))
-        return name
 
     def file_away(self, name: str, reason: str | None = None) -> None:
         folder = "rejected" if reason else "ingested"
-        target = f"{folder}/{self._free(folder, name)}"
+        target = f"{folder}/{_another(name) if name in self.states(folder) else name}"
         with suppress(FileNotFoundError):  # An update on another machine got there first.
             if is_url(self.location):
                 if reason:
@@ -89,16 +103,9 @@ class Inbox:
                 Path(self.location, f"{target}.reason.txt").write_text(f"{reason}\n", "utf-8")
             Path(self.location, name).rename(Path(self.location, target))
 
-    def _free(self, folder: str | None, name: str) -> str:
-        return f"{uuid.uuid4().hex[:8]}-{name}" if name in self.names(folder) else name
 
-    def _states(self, folder: str | None = None) -> dict[str, tuple[float, int]]:
-        states = {}
-        for path in Path(self.location, folder or "").glob("*"):
-            with suppress(FileNotFoundError):
-                if path.is_file():
-                    states[path.name] = (path.stat().st_mtime, path.stat().st_size)
-        return states
+def _another(name: str) -> str:
+    return f"{uuid.uuid4().hex[:8]}-{name}"
 
 
 def is_table_name(name: str) -> bool:

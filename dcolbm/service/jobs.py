@@ -72,13 +72,17 @@ class Jobs:
         due = self._next()
         while not self._stopping:
             self._wake.clear()
-            if due and datetime.now().astimezone() >= due:
-                self.request()
-                due = self._next()
-            if queued := [record for record in self.records() if record["state"] == "queued"]:
-                self._run(queued[0])
-            elif not self._stopping:
-                self._wake.wait(1)
+            try:
+                if due and datetime.now().astimezone() >= due:
+                    self.request()
+                    due = self._next()
+                if queued := [record for record in self.records() if record["state"] == "queued"]:
+                    self._run(queued[0])
+                elif not self._stopping:
+                    self._wake.wait(1)
+            except OSError:  # A full disk must not end the schedule.
+                _log.exception("An update could not be recorded")
+                self._wake.wait(10)
 
     def _next(self) -> datetime | None:
         schedule = self._config.serve.schedule
@@ -88,20 +92,16 @@ class Jobs:
 
     def _run(self, record: dict[str, Any]) -> None:
         command = [sys.executable, "-m", "dcolbm", "update", str(self._config.path)]
-        try:
-            with self._lock, (self._folder / f"{record['id']:08d}.log").open("wb") as log:
-                if self._stopping:
-                    return
-                self._save(record | {"state": "running"})
-                self._process = subprocess.Popen(
-                    command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-                )
-            status = self._process.wait()
-            if not self._stopping:
-                self._save(record | {"state": "failed" if status else "done", "ended": _now()})
-        except OSError:  # A full disk must not end the schedule.
-            _log.exception("Update %d could not be recorded", record["id"])
-            self._wake.wait(10)
+        with self._lock, (self._folder / f"{record['id']:08d}.log").open("wb") as log:
+            if self._stopping:
+                return
+            self._save(record | {"state": "running"})
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        status = self._process.wait()
+        if not self._stopping:
+            self._save(record | {"state": "failed" if status else "done", "ended": _now()})
 
     def _save(self, record: dict[str, Any]) -> dict[str, Any]:
         with self._lock:

@@ -54,21 +54,25 @@ def _take_in(project: Config, outcome: Update) -> None:
         project.ingest.changed(),
     )
     read_annotations(project.ingest)  # A fault in these files is not a table's.
-    for name in inbox.complete():
+    for name, state in inbox.complete().items():
+        reason = None
         try:
             with inbox.fetched(name, project.work) as path:
                 ingest(project.places.store, path, **options)
         except StoreError:
             raise
-        except FileNotFoundError:
-            continue  # An update on another machine took it.
-        except InputError as error:
-            outcome.rejected[name] = reason = str(error).replace(f"{path.parent}/", "")
+        except (InputError, FileNotFoundError) as error:
+            reason = str(error).replace(f"{project.places.inbox}/", "")
+        if inbox.states().get(name) != state:
+            continue  # It was replaced meanwhile, or an update on another machine took it.
+        if reason:
             _log.warning("Set aside: %s", reason)
-            inbox.file_away(name, reason)
+            outcome.rejected[name] = reason
         else:
             outcome.ingested.append(name)
-            inbox.file_away(name)
+        inbox.file_away(name, reason)
+    if project.ingest.files() and latest(project.places.store).batches:
+        ingest(project.places.store, **options)  # These files may have been mended.
 
 
 def _fingerprint(project: Config, store: Store) -> str:

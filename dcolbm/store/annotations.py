@@ -31,6 +31,9 @@ class Annotations:
             self.metadata + later.metadata,
         )
 
+    def has(self, entry: object) -> bool:
+        return any(entry is each for each in (*self.taxonomies, *self.trees, *self.metadata))
+
     def known(self) -> Known:
         """The ids that these name, as evidence of a table's orientation."""
         taxa = [each.index for each in self.taxonomies] + [

@@ -29,21 +29,21 @@ def write_batch(location: str, name: str, table: Table) -> Batch:
     if table.metadata is not None:
         labels |= frame_arrays(table.metadata)
     shards: list[StoredShard] = []
-    counts, total = True, 0.0
+    counts = True
     try:
         group = Group.write(location, path, labels)
         for run in table.runs or _sorted_runs(table):
-            shard, whole, run_total = write_shard(location, f"{path}/shards/{len(shards)}", run)
+            shard, whole = write_shard(location, f"{path}/shards/{len(shards)}", run)
             shards.append(shard)
-            counts, total = counts and whole, total + run_total
+            counts = counts and whole
     except BaseException:
         discard(location, path)
         raise
-    return Batch(name, group, shards, counts, total, table.source)
+    return Batch(name, group, shards, counts, table.source)
 
 
-def write_shard(location: str, path: str, run: csr_array) -> tuple[StoredShard, bool, float]:
-    """Write a run of samples (samples, taxa). Also returns whether it holds counts, and its sum."""
+def write_shard(location: str, path: str, run: csr_array) -> tuple[StoredShard, bool]:
+    """Write a run of samples (samples, taxa). Also returns whether it holds counts."""
     present = np.zeros(run.shape[1], bool)
     present[run.indices] = True
     if present.mean() > 0.5:  # Shards that list the same taxa can share the list in memory.
@@ -61,7 +61,6 @@ def write_shard(location: str, path: str, run: csr_array) -> tuple[StoredShard, 
     return (
         StoredShard(group, run.shape[0], len(known), run.nnz - len(known)),
         whole,
-        float(known.sum()),
     )
 
 

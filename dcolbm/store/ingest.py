@@ -6,18 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from dcolbm.errors import InputError, StoreError, examples
-from dcolbm.io.table import Cells, Table
+from dcolbm.io.table import Table
 from dcolbm.store.admission import Ledger
 from dcolbm.store.annotations import Annotations
 from dcolbm.store.batches import write_batch
 from dcolbm.store.groups import Group, absolute, discard, is_url, make_durable
 from dcolbm.store.manifest import Batch, Manifest, commit, latest
 from dcolbm.store.store import Store
+from dcolbm.store.summing import with_earlier_reads
 
 _log = logging.getLogger(__name__)
 
@@ -42,18 +41,21 @@ def add_tables(
     while True:  # A writer that loses the race tries again on top of the winner.
         try:
             manifest = change.on_top_of(base)
-            store = Store(location, manifest)
-            _ = (
-                store.lineages,
-                store.tips,
-                store.metadata,
-            )  # Annotations that don't join are errors.
+            _check_joins(Store(location, manifest, change.annotations))
         except InputError:
             change.discard(created)
             raise
         if manifest is base or commit(location, manifest):
-            return store
+            change.discard_unlisted(manifest)
+            return Store(location, manifest)
         base = latest(location)
+
+
+def _check_joins(store: Store) -> None:
+    try:
+        _ = store.lineages, store.tips, store.metadata
+    except InputError as error:  # The fault may be the annotation's, so no table is blamed.
+        raise StoreError(str(error)) from error
 
 
 @dataclass
@@ -70,7 +72,9 @@ class _Change:
     def write(self, tables: Iterable[tuple[str, Table]], check_taxa: bool) -> None:
         ledger = Ledger.of(Store(self.location, self.base) if self.base.batches else None)
         for name, table in tables:
-            if twin := _twin(table.source, self.base.batches):
+            if twin := _twin(
+                table.source, self.base.batches + self.batches * (self.repeated_ids == "sum")
+            ):
                 _log.info(
                     "%s is in the store already, as batch %r", table.source["file"], twin.name
                 )
@@ -102,7 +106,7 @@ class _Change:
         ledger.add(name, table, lineages, replaced)
         summed = bool(replaced) and self.repeated_ids == "sum"
         if summed:
-            table = _with_earlier_reads(table, Store(self.location, self._added_to(self.base)))
+            table = with_earlier_reads(table, Store(self.location, self._added_to(self.base)))
         rows: dict[str, list[int]] = {}
         for batch, row in replaced.values():
             rows.setdefault(batch, []).append(row)
@@ -145,6 +149,12 @@ class _Change:
     def _groups(self) -> list[Group]:
         return [*self.notes, *(batch.group for batch in self.batches)]
 
+    def discard_unlisted(self, manifest: Manifest) -> None:
+        listed = [*manifest.annotations, *(batch.group for batch in manifest.batches)]
+        for group in self._groups():
+            if group not in listed:
+                discard(self.location, group.path)
+
     def discard(self, created: bool) -> None:
         for group in self._groups():
             discard(self.location, group.path)
@@ -176,29 +186,3 @@ def _prepare(location: str) -> bool:
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     return created
-
-
-def _with_earlier_reads(table: Table, store: Store) -> Table:
-    """The table, with the store's reads added to the samples that both have."""
-    columns = pd.Index(table.samples).get_indexer(store.samples["sample_id"])
-    view, columns = store.view.with_samples(columns >= 0), columns[columns >= 0]
-    held = np.unique(
-        np.concatenate([shard.taxa[shard.regrouped().indices] for shard in view.shards])
-    )
-    taxa = pd.Index(table.taxa).append(store.taxa[held]).unique()
-    rows = taxa.get_indexer(store.taxa)
-    shape = (len(taxa), len(table.samples))
-    cells, sums = Cells(), csr_array(shape)
-    for shard, own in zip(view.shards, view.per_shard(columns), strict=True):
-        old = shard.regrouped().tocoo()
-        sums += csr_array((old.data, (rows[shard.taxa[old.col]], own[old.row])), shape)
-    for chunk in table.cells:
-        both = np.isin(chunk["sample"], columns)
-        cells.add(*(chunk[name][~both] for name in ("taxon", "sample", "value")))
-        sums += csr_array(
-            (chunk["value"][both], (chunk["taxon"][both], chunk["sample"][both])), shape
-        )
-    total = sums.tocoo()
-    cells.add(total.row, total.col, total.data)
-    lineages = table.lineages and table.lineages + [""] * (len(taxa) - len(table.taxa))
-    return replace(table, taxa=list(taxa), cells=cells, lineages=lineages)

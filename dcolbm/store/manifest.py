@@ -42,7 +42,6 @@ class Batch:
     group: Group
     shards: list[StoredShard]
     counts: bool  # whether every value is a whole number
-    total: float
     source: dict[str, Any]
     replaces: dict[str, list[int]] = field(default_factory=dict)  # rows of earlier batches
     summed: bool = False  # whether it holds the reads of those too

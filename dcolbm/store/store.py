@@ -31,7 +31,10 @@ class Store:
         manifest: Manifest | None = None,
         added: Annotations | None = None,
     ) -> None:
-        """`added` annotations are laid over the store's own, and not written to it."""
+        """`added` annotations are laid over the store's own, and not written to it.
+
+        Only they must match: a stored one may outlive the batch that it described.
+        """
         self._added = added or Annotations()
         self.location = absolute(location)
         self.manifest = manifest or latest(self.location)
@@ -99,7 +102,9 @@ class Store:
                 given = batch.group.read(self.location, "lineages")
                 lineages[taxa] = np.where(lineages[taxa] == "", given, lineages[taxa])
         for taxonomy in self.annotations.taxonomies:
-            rows = match_taxa(self.taxa, taxonomy.index.to_numpy(), "taxonomy")
+            rows = match_taxa(
+                self.taxa, taxonomy.index.to_numpy(), "taxonomy", self._added.has(taxonomy)
+            )
             lineages[rows >= 0] = taxonomy.to_numpy()[rows[rows >= 0]]
         return lineages
 
@@ -118,7 +123,9 @@ class Store:
         if self.tree is None:
             return np.full(len(self.taxa), -1)
         tips = self.tree.tips
-        return np.append(tips, -1)[match_taxa(self.taxa, self.tree.names[tips], "tree")]
+        return np.append(tips, -1)[
+            match_taxa(self.taxa, self.tree.names[tips], "tree", self._added.has(self.tree))
+        ]
 
     @cached_property
     def metadata(self) -> pd.DataFrame:
@@ -131,7 +138,7 @@ class Store:
         ]
         joined = (pd.concat(inside) if inside else pd.DataFrame()).reindex(self.samples.index)
         for frame in self.annotations.metadata:
-            for name, column in join_metadata(frame, self.samples).items():
+            for name, column in join_metadata(frame, self.samples, self._added.has(frame)).items():
                 joined[name] = column.where(column.notna(), joined.get(name))
         return joined
 

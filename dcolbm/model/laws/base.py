@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import kl_div
 
+from dcolbm.model.depth import read_depths
+
 # Keeps the log-density of a count finite in a block pair that has none.
 LEAST_MEAN = 1e-9
 
@@ -33,6 +35,12 @@ class Law(ABC):
     def for_depths(self, depths: NDArray) -> Self:
         """This law, set for a table whose samples hold these numbers of reads."""
         return self
+
+    def transform(self, table: csr_array, counts: bool) -> NDArray:
+        """x for each stored cell of whole samples (samples, taxa), which are `counts` or not."""
+        return self.values(
+            table, table.sum(axis=1), read_depths(table, counts, self.reference_depth)
+        )
 
     @abstractmethod
     def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:

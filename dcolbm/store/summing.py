@@ -1,0 +1,44 @@
+"""More reads of samples that a store has already."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from dcolbm.errors import InputError
+from dcolbm.io.table import Cells, Table
+from dcolbm.store.store import Store
+
+
+def with_earlier_reads(table: Table, store: Store) -> Table:
+    """The table, with the store's reads added to the samples that both have."""
+    columns = pd.Index(table.samples).get_indexer(store.samples["sample_id"])
+    view, columns = store.view.with_samples(columns >= 0), columns[columns >= 0]
+    whole = all((np.nan_to_num(chunk["value"]) % 1 == 0).all() for chunk in table.cells)
+    if not (whole and all(shard.counts for shard in view.shards)):
+        raise InputError("only read counts can be summed, not proportions")
+    held = np.unique(
+        np.concatenate([shard.taxa[shard.regrouped().indices] for shard in view.shards])
+    )
+    taxa = pd.Index(table.taxa).append(store.taxa[held]).unique()
+    rows = taxa.get_indexer(store.taxa)
+    shape = (len(taxa), len(table.samples))
+    cells, sums = Cells(), csr_array(shape)
+    for shard, own in zip(view.shards, view.per_shard(columns), strict=True):
+        old = shard.regrouped().tocoo()
+        sums += csr_array((old.data, (rows[shard.taxa[old.col]], own[old.row])), shape)
+    for chunk in table.cells:
+        both = np.isin(chunk["sample"], columns)
+        cells.add(*(chunk[name][~both] for name in ("taxon", "sample", "value")))
+        sums += csr_array(
+            (chunk["value"][both], (chunk["taxon"][both], chunk["sample"][both])), shape
+        )
+    total = sums.tocoo()
+    cells.add(total.row, total.col, total.data)
+    lineages = table.lineages and table.lineages + [""] * (len(taxa) - len(table.taxa))
+    metadata = table.metadata
+    if metadata is None and store.metadata.shape[1]:
+        earlier = store.metadata[store.samples["sample_id"].isin(table.samples)].set_axis(columns)
+        metadata = earlier.reindex(range(len(table.samples))).fillna("")
+    return replace(table, taxa=list(taxa), cells=cells, lineages=lineages, metadata=metadata)

@@ -20,7 +20,9 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 _AHEAD, _FAN_IN = 8, 4
-_SETTINGS = {
+SETTINGS = {
+    # By default a client and a scheduler keep their last thousand messages, arrays and all.
+    "distributed.admin.low-level-log-length": 0,
     "distributed.admin.large-graph-warning-threshold": "1TB",
     "distributed.worker.profile.enabled": False,
     # Dask has malloc return every freed array at once, and the page faults halve the speed.
@@ -121,7 +123,7 @@ def connect(
     `probe` reads from the store, which each worker of a given scheduler must be able to do.
     """
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_SETTINGS))
+        stack.enter_context(dask.config.set(SETTINGS))
         if scheduler is None:
             address = stack.enter_context(_local_cluster(workers, memory)).scheduler_address
             yield DaskExecutor(

@@ -89,14 +89,14 @@ class _Rounds:
     stochastic: Stochastic | None
 
     def greedy(self) -> None:
-        """Make the splits, then the merges, that promise to pay; and the best merge anyway."""
+        """Make the splits, then the merges, that promise to pay; on budget, one merge anyway."""
         climb = self.climb
         for axis in (SAMPLES, TAXA):
             if (room := climb.goal.most[axis] - climb.best.blocks[axis]) > 0:
                 self._try(self.moves.split(climb.best, axis, 0, room), "split")
         for axis in (SAMPLES, TAXA):
             if (room := climb.best.blocks[axis] - climb.goal.least[axis]) > 0:
-                self._try(self.moves.merge(climb.best, axis, 1, room), "merge")
+                self._try(self.moves.merge(climb.best, axis, int(climb.budget > 0), room), "merge")
 
     def window(self, jitter: float) -> None:
         """Leave the best model by splits or merges, and come back by the other.

@@ -41,7 +41,11 @@ def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
     pilot = moves.problem
     wanted = int(np.clip(sample_blocks, goal.least[SAMPLES], goal.most[SAMPLES]))
     labels = spectral_labels(
-        pilot.pieces[0].values(), pilot.law.margins, wanted, moves.rng, pilot.layout.studies
+        pilot.pieces[0].values(),
+        pilot.law.margins,
+        wanted,
+        moves.rng,
+        pilot.pieces[0].layout.studies,
     )
     eta = np.eye(labels.max() + 1)[labels]
     return grow(moves, goal, np.ones((pilot.shape[TAXA], 1)), eta)

@@ -18,10 +18,21 @@ def cluster_options(config: Config) -> Iterator[dict[str, Any]]:
             raise InputError('a cluster with an address needs kind = "scheduler"')
         yield {"workers": options.workers, "memory_limit": options.memory_limit}
         return
+    import dask
+
+    from dcolbm.engine.cluster import SETTINGS
+
+    with dask.config.set(SETTINGS), _client(config) as client:
+        yield {"scheduler": client}
+
+
+@contextmanager
+def _client(config: Config) -> Iterator[Any]:
     from distributed import Client, Security
 
     from dcolbm.engine.cluster import client_of
 
+    options = config.cluster
     if options.kind == "scheduler":
         if not options.address:
             raise InputError('a cluster of kind = "scheduler" needs an address')
@@ -32,7 +43,7 @@ def cluster_options(config: Config) -> Iterator[dict[str, Any]]:
         }
         security = Security(require_encryption=True, **files) if options.tls_ca else None
         with client_of(options.address, security) as client:
-            yield {"scheduler": client}
+            yield client
         return
     with needing("hpc"):
         import dask_jobqueue
@@ -56,4 +67,4 @@ def cluster_options(config: Config) -> Iterator[dict[str, Any]]:
         raise InputError(f"the {options.kind} cluster did not start: {error}") from error
     with cluster, Client(cluster, set_as_default=False) as client:
         cluster.scale(jobs=options.workers or 2)
-        yield {"scheduler": client}
+        yield client

@@ -28,6 +28,8 @@ spec:
         - name: scheduler
           image: dcolbm
           args: [dask, scheduler, --dashboard-address, "127.0.0.1:8787"]
+          env:
+            - {name: DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH, value: "0"}
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
           securityContext: {allowPrivilegeEscalation: false}

@@ -182,7 +182,7 @@ def test_a_blank_first_lineage_is_an_unassigned_taxon(saved, heading):
         ("id\ta\tb\nx\t1,234\t5\n", "'1,234'.*thousands"),
         ("id\ta\tb\nx\t1.234\t5\n", "'1.234'.*thousands"),
         ("taxon,sample,count\nx,a,1\nx,a,2\n", "more than one value"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off"),
         (b"\x00\x01\x02\x03", "no format"),
         ("", "no data"),
         ("id,a,b\n", "no data"),

@@ -15,7 +15,7 @@ import dcolbm
 from bench import tables
 from bench.measure import dcolbm_command, heading, in_memory, row, run
 
-CAP = int(os.environ.get("DCOLBM_PEER_CAP", 120))
+CAP = int(os.environ.get("DCOLBM_PEER_CAP", 90))
 
 # Each reads a Matrix Market file (samples, taxa) and k, and prints a note, then sample labels.
 _READ = """

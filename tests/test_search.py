@@ -60,8 +60,12 @@ def test_the_dispersion_depends_on_the_table_alone(table_file):
 def test_fixed_counts_are_met_with_no_empty_block(table_file, asked):
     model = dcolbm.fit(table_file, taxon_blocks=asked[0], sample_blocks=asked[1], restarts=1)
     assert (model.taxa["block"].nunique(), model.samples["block"].nunique()) == asked
-    if asked == (59, 44):
-        assert "supports only" in model.summary["warnings"][0]
+
+
+def test_blocks_that_only_the_user_wanted_are_said_to_be_so():
+    model = dcolbm.fit(np.ones((8, 9)), sample_blocks=3, restarts=1)
+    assert model.samples["block"].nunique() == 3 and model.samples["probability"].max() < 0.6
+    assert "supports only 1 of the 3" in model.summary["warnings"][0]
 
 
 def test_the_search_reaches_its_limit_and_says_so(tmp_path):

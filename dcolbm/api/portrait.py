@@ -19,10 +19,10 @@ def portrait(solution: Solution) -> Portrait:
     taxon_bins, taxon_blocks = _binned(taxa, np.sqrt(mass), _BINS[TAXA])
     sample_bins, sample_blocks = _binned(samples, np.ones(len(samples)), _BINS[SAMPLES])
     shape = (len(taxon_blocks), len(sample_blocks))
-    tasks = [
+    tasks = (
         (shard, taxon_bins[shard.taxa], bins, shape, sample_blocks)
         for shard, bins in zip(view.shards, view.per_shard(sample_bins), strict=True)
-    ]
+    )
     image, moments = np.zeros(shape), np.zeros((view.n_taxa, 2))
     shares = np.zeros((view.n_taxa, solution.fit.blocks[SAMPLES]), np.float32)
     for shard, part in zip(view.shards, problem.executor.map(_sums, tasks), strict=True):

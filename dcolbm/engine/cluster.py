@@ -2,24 +2,24 @@
 
 import logging
 import pickle
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import dask
 import distributed
+import numpy as np
 from distributed import Client, Future, KilledWorker, LocalCluster, Security
 
 from dcolbm import __version__
 from dcolbm.engine import resources
-from dcolbm.engine.executor import Executor
+from dcolbm.engine.executor import Executor, ahead
 from dcolbm.errors import InputError
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
-_AHEAD, _FAN_IN = 8, 4
+_FAN_IN = 4
 SETTINGS = {
     # By default a client and a scheduler keep their last thousand messages, arrays and all.
     "distributed.admin.low-level-log-length": 0,
@@ -52,15 +52,9 @@ class DaskExecutor(Executor):
         # As a task's result, and unlike scattered data, it is made again if its worker dies.
         return self.client.submit(_unseal, _Sealed(value), pure=False)
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        # Few are sent ahead of the results taken, so that memory does not grow with their number.
-        ahead, futures = _AHEAD * self.slots(), deque[Future]()
-        for k, task in enumerate(tasks):
-            futures.append(self._submit(function, task, k))
-            if len(futures) >= ahead:
-                yield _gathered(self.client, [futures.popleft()])[0]
-        while futures:
-            yield _gathered(self.client, [futures.popleft()])[0]
+    def map(self, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        submitted = (self._submit(function, task, k) for k, task in enumerate(tasks))
+        return (_gathered(self.client, [future])[0] for future in ahead(submitted, self.slots()))
 
     def reduce(
         self,
@@ -89,7 +83,8 @@ class DaskExecutor(Executor):
 
 def _gathered(client: Client, futures: list[Future]) -> list[Any]:
     try:
-        return list(client.gather(futures))
+        with resources.tidily():
+            return list(client.gather(futures))
     except KilledWorker as error:
         raise InputError(
             "workers died again and again on one task, most likely out of memory: "
@@ -101,16 +96,20 @@ class _Sealed:
     """A value that Dask neither searches for futures nor unpickles on the scheduler."""
 
     def __init__(self, value: Any) -> None:
-        self.content = pickle.dumps(value, protocol=5)
+        # As an array, it travels beside Dask's own pickles instead of being copied into each.
+        self.content = np.frombuffer(pickle.dumps(value, protocol=5), np.uint8)
 
 
 def _unseal(sealed: _Sealed) -> Any:
-    return pickle.loads(sealed.content)
+    return pickle.loads(sealed.content.data)
 
 
 def _run(sealed: _Sealed, *kept: Any) -> Any:
     function, arguments = _unseal(sealed)
-    with resources.limited(distributed.get_worker().memory_manager.memory_limit):
+    with (
+        resources.limited(distributed.get_worker().memory_manager.memory_limit),
+        resources.tidily(),
+    ):
         return function(*kept, *arguments)
 
 

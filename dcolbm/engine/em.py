@@ -64,6 +64,8 @@ def em(
     history: list[float] = []
     enough = _LEAST_GAIN
     for done in range(1, sweeps + 1):
+        # Of a wide table the old tally is the largest array, and nothing needs it any more.
+        fit = replace(fit, samples=replace(fit.samples, values=np.empty(0)))
         fit = update_taxa(problem, fit, sweep(problem, sample_weights(problem, fit)), enough)
         gain = fit.elbo - history[-1] if history else np.inf
         enough = max(tolerance * (fit.elbo - null), _LEAST_GAIN)

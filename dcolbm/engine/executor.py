@@ -1,10 +1,13 @@
 """Where tasks run. The rest of the engine and the search see only `Executor`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_AHEAD = 8  # tasks for each slot
 
 
 class Executor:
@@ -14,8 +17,8 @@ class Executor:
         """How many tasks can run at once."""
         return 1
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        """`function(*task)` for each task, in order."""
+    def map(self, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """`function(*task)` for each task, in order. Tasks are drawn only a little ahead."""
         return (function(*task) for task in tasks)
 
     def reduce(
@@ -46,7 +49,18 @@ class Threads(Executor):
     def slots(self) -> int:
         return self._n_threads
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        if len(tasks) == 1:
-            return super().map(function, tasks)
-        return self._pool.map(lambda task: function(*task), tasks)
+    def map(self, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        tasks = iter(tasks)
+        first = list(islice(tasks, 2))
+        if len(first) == 1:
+            return super().map(function, first)
+        submitted = (self._pool.submit(function, *task) for task in chain(first, tasks))
+        return (future.result() for future in ahead(submitted, self._n_threads))
+
+
+def ahead(futures: Iterator[T], slots: int) -> Iterator[T]:
+    """Futures in order, submitted far enough ahead to keep the slots busy, and no further."""
+    waiting = deque(islice(futures, _AHEAD * slots))
+    while waiting:
+        yield waiting.popleft()
+        waiting.extend(islice(futures, 1))

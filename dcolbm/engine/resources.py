@@ -1,6 +1,9 @@
 """What a process may use: memory for the shards it has loaded, and one BLAS thread."""
 
+import ctypes
+import platform
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 # The rest of a process's memory is for its libraries, its task and the shard being loaded.
 _CACHE_SHARE = 0.3
+_LONG_SECONDS = 0.5
 
 
 class _Cache:
@@ -60,6 +64,15 @@ def _size(matrix: csr_array) -> int:
 
 shards = _Cache()
 _thread_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def tidily() -> Iterator[None]:
+    """After a long step, hand freed memory back: glibc keeps what lies between live arrays."""
+    start = time.monotonic()
+    yield
+    if time.monotonic() - start > _LONG_SECONDS and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def release() -> None:

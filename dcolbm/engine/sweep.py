@@ -77,8 +77,7 @@ def sweep(problem: Problem, weights: NDArray, draw: Draw | None = None) -> Tally
         (kept, weights if len(columns) == len(weights) else weights.take(columns, 0), draw, ceiling)
         for kept, columns in _runs(problem, executor.slots())
     ]
-    parts = executor.reduce(_sweep_run, tasks, _added)
-    _, sums, entropy = _added(parts, len(weights))
+    _, sums, entropy = _added(executor.reduce(_sweep_run, tasks, _added), len(weights))
     tallied = Tally.of(sums, problem.effects.margins.shape, entropy)
     return tallied.times(draw.weight) if draw else tallied
 
@@ -129,7 +128,7 @@ def _added(parts: list[_Sums], n_features: int = 0) -> _Sums:
 
 def place(problem: Problem, weights: NDArray) -> csr_array:
     """The samples' memberships (n_samples, R) under `weights`, without the negligible ones."""
-    tasks = [(piece, weights.take(piece.columns, 0)) for piece in problem.pieces]
+    tasks = ((piece, weights.take(piece.columns, 0)) for piece in problem.pieces)
     return sparse.vstack(list(problem.executor.map(_place_piece, tasks)), format="csr")
 
 
@@ -162,10 +161,10 @@ def profiles(
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Each sample's Σ x and exposure in each taxon block, and its memberships under `weights`."""
     by_block = np.vstack([tau, taxon_exposure]).astype(np.float32)
-    tasks = [
+    tasks = (
         (piece, weights[piece.columns], by_block[piece.columns[piece.columns < len(by_block)]])
         for piece in problem.pieces
-    ]
+    )
     parts = zip(*problem.executor.map(_profile_piece, tasks), strict=True)
     sums, exposure, eta = map(np.vstack, parts)
     return sums.astype(float), np.maximum(exposure, 0, dtype=float), eta

@@ -46,6 +46,7 @@ print(); print(*state.get_bs()[0][:n])""",
     ),
     "DirichletMultinomial": (
         "Rscript", "-e", "a <- commandArgs(TRUE); x <- as.matrix(Matrix::readMM(a[1])); "
+        "dimnames(x) <- list(seq_len(nrow(x)), seq_len(ncol(x))); "
         "fit <- DirichletMultinomial::dmn(x, as.integer(a[2]), seed = 1); "
         "writeLines(''); cat(max.col(DirichletMultinomial::mixture(fit)), fill = 1e5)",
     ),
@@ -57,8 +58,18 @@ def compare(folder):
     matrix, _, blocks = tables.planted_binary(0)
     if not (binary := folder / "binary.zarr").exists():
         tables.store_of(matrix, binary)
-    fixed = ("--law", "bernoulli", "--taxon-blocks", 10, "--sample-blocks", 10, "--restarts", 1)
-    _table(folder, "planted binary", binary, blocks, 10, fixed, list(PEERS)[:2])
+    fixed = (
+        "--law",
+        "bernoulli",
+        "--taxon-blocks",
+        10,
+        "--sample-blocks",
+        10,
+        "--restarts",
+        1,
+        "--no-report",
+    )
+    _table(folder, "planted binary", binary, blocks, 10, fixed, list(PEERS)[:2], 5 * CAP)
     for path, column, k, peers in (
         (tables.CHAILLOU, "EnvType", 8, list(PEERS)),
         (tables.HMP, "body_habitat", 5, list(PEERS)[:3]),
@@ -78,7 +89,7 @@ def compare(folder):
         )
 
 
-def _table(folder, name, location, truth, k, flags, peers):
+def _table(folder, name, location, truth, k, flags, peers, cap=CAP):
     ours = dcolbm_command("fit", location, "-o", folder / "result", "--overwrite", *flags)
     model = dcolbm.load(folder / "result")
     note = "{} x {} blocks, bound {:.0f}".format(*model.sums.shape, model.summary["elbo"])
@@ -98,12 +109,12 @@ def _table(folder, name, location, truth, k, flags, peers):
     io.mmwrite(folder / "table.mtx", matrix[kept][:, matrix.sum(axis=0) > 0])
     for peer in peers:
         try:
-            theirs = run(*PEERS[peer], folder / "table.mtx", k, cap=CAP)
+            theirs = run(*PEERS[peer], folder / "table.mtx", k, cap=cap)
         except (RuntimeError, FileNotFoundError) as error:
             row(name, peer, "", "", "", f"did not run: {str(error).strip().splitlines()[-1][:80]}")
             continue
         if theirs.output is None:
-            row(name, peer, f"over {CAP} s", f"{theirs.peak_gib:.2f} GiB", "", "stopped")
+            row(name, peer, f"over {cap} s", f"{theirs.peak_gib:.2f} GiB", "", "stopped")
             continue
         note, found = theirs.output.splitlines()[-2:]
         score = adjusted_rand_score(

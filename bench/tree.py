@@ -56,7 +56,7 @@ def real(folder):
 def wide(folder):
     heading(
         "seed", "taxa", "spectral", "tree", "ratio", "tree over spectral, % of gain",
-        "ARI of rare taxa: no prior", "prior", "shuffled",
+        "ARI of rare taxa: no prior", "prior", "shuffled: no prior", "prior",
     )  # fmt: skip
     for seed in SEEDS:
         sizes = {"taxa": 400_000, "samples": 3000, "richness": 700, "fidelity": 0.95}
@@ -64,11 +64,17 @@ def wide(folder):
         options = {"seed": seed, "workers": 0, "init": "tree", "taxonomy": truth / "taxonomy.tsv"}
         spectral = dcolbm.fit(store, seed=seed, workers=0)
         tree, prior = (dcolbm.fit(store, phylo_prior=on, **options) for on in (False, True))
-        wrong = dcolbm.fit(
+        wrong_prior = dcolbm.fit(
             store, phylo_prior=True, tree=shuffled(truth / "tree.nwk", folder, seed), **options
         )
+        # A prior that was dropped leaves the very fit that there would be without it.
+        wrong = wrong_prior
+        if wrong_prior.summary["phylo_strength"]:
+            wrong = dcolbm.fit(store, tree=folder / "shuffled.nwk", **options)
         times = [model.summary["timings"]["search"] for model in (spectral, tree)]
-        rare = (model.taxa[model.taxa["prevalence"] <= 3] for model in (tree, prior, wrong))
+        rare = (
+            model.taxa[model.taxa["prevalence"] <= 3] for model in (tree, prior, wrong, wrong_prior)
+        )
         row(
             seed,
             tree.summary["n_taxa_fitted"],

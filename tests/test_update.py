@@ -230,3 +230,15 @@ def test_mended_metadata_is_taken_up_without_a_new_table(project, tmp_path):
         assert dcolbm.update(project.config).run == run
         assert dcolbm.open_store(tmp_path / "store").metadata["site"][0] == site
     assert len(list(tmp_path.glob("store/annotations/metadata-*"))) == 2
+
+
+def test_a_missing_batch_system_is_reported_at_once(project):
+    project.config.write_text(
+        CONFIG + '[cluster]\nkind = "pbs"\njobs = { scheduler_options = { host = "127.0.0.1" } }'
+    )
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        pytest.raises(InputError, match="qsub is not on the PATH"),
+    ):
+        patch.setenv("PATH", "")
+        dcolbm.update(project.config)

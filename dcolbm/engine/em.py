@@ -12,7 +12,8 @@ from dcolbm.engine.problem import SAMPLES, TAXA, Problem
 from dcolbm.engine.sweep import Tally, sweep
 from dcolbm.model.priors import Proportions
 
-_LEAST_GAIN = 1e-3  # nats
+_LEAST_GAIN, _CREEP = 1e-3, 1e-5  # nats; nats for each node
+_MANY_NODES = 20_000
 _CHUNK = 1 << 17
 
 
@@ -62,13 +63,14 @@ def em(
     It gives up early on a fit whose bound, at its present pace, would not reach `target`.
     """
     history: list[float] = []
-    enough = _LEAST_GAIN
+    # Very many nodes with little evidence creep on for hundreds of sweeps, and change no block.
+    enough = least = _LEAST_GAIN + _CREEP * max(sum(problem.shape) - _MANY_NODES, 0)
     for done in range(1, sweeps + 1):
         # Of a wide table the old tally is the largest array, and nothing needs it any more.
         fit = replace(fit, samples=replace(fit.samples, values=np.empty(0)))
         fit = update_taxa(problem, fit, sweep(problem, sample_weights(problem, fit)), enough)
         gain = fit.elbo - history[-1] if history else np.inf
-        enough = max(tolerance * (fit.elbo - null), _LEAST_GAIN)
+        enough = max(tolerance * (fit.elbo - null), least)
         history.append(fit.elbo)
         if gain < enough or fit.elbo + gain * min(sweeps - done, 20) < target:
             break

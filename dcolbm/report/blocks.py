@@ -24,11 +24,15 @@ class Reading:
         """Each taxon's clade, and the clades' names: the genus, a rank above it, or else the id."""
         taxa = self.model.fitted_taxa
         names = taxa["taxon_id"].to_numpy(object)
-        ranks = [rank for rank in RANKS[:6] if rank in taxa]
-        for rank in ranks:
+        above, finer = np.full(len(names), "", object), np.zeros(len(names), bool)
+        for rank in reversed([rank for rank in RANKS[:6] if rank in taxa]):
             own = taxa[rank].to_numpy(object)
             named = (own != "") & (own != "uncultured")
-            names = np.where(named, own if rank == ranks[-1] else "other " + own, names)
+            # A clade is the `other` part only beside relatives that are named more finely.
+            divided = pd.Series(own).isin(own[finer]).to_numpy()
+            above = np.where(named & ~finer, np.where(divided, "other " + own, own), above)
+            finer |= named
+        names = np.where(finer, above, names)
         codes, distinct = pd.factorize(names)
         return codes, np.asarray(distinct, object)
 

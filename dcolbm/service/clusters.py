@@ -1,5 +1,6 @@
 """The cluster that a config asks for, as options for a fit."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -66,5 +67,10 @@ def _client(config: Config) -> Iterator[Any]:
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the {options.kind} cluster did not start: {error}") from error
     with cluster, Client(cluster, set_as_default=False) as client:
+        submit = cluster.job_cls.submit_command
+        if not shutil.which(submit.split()[0]):  # The fit would wait for workers in vain.
+            raise InputError(
+                f"{submit} is not on the PATH: is this a node of the {options.kind} cluster?"
+            )
         cluster.scale(jobs=options.workers or 2)
         yield client

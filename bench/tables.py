@@ -21,7 +21,9 @@ FUNGI = DATA / "fungus_tree/fungus_tree.tsv"
 
 def labels(table, column):
     """The authors' labels for the samples of a public table."""
-    return pd.read_csv(table.with_name("sample_metadata.tsv"), sep="\t", index_col=0)[column]
+    return pd.read_csv(next(table.parent.glob("sample_metadata.tsv*")), sep="\t", index_col=0)[
+        column
+    ]
 
 
 def planted(truth, axis):

@@ -7,6 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from bench import tables
 from dcolbm.cli.main import commands
+from dcolbm.engine import prepare
+from dcolbm.simulation import community
+from dcolbm.store import batches
 
 settings.register_profile(
     "quick",
@@ -79,7 +82,6 @@ def table_file(tmp_path, counts):
 @pytest.fixture
 def small_shards(monkeypatch):
     """Cuts even a small table into many shards and pieces, with a pilot that is a subsample."""
-    monkeypatch.setattr("dcolbm.store.batches.SHARD_CELLS", 4000)
-    monkeypatch.setattr("dcolbm.engine.prepare.SHARD_CELLS", 4000)
-    monkeypatch.setattr("dcolbm.simulation.community.SHARD_CELLS", 4000)
+    for module in (batches, prepare, community):
+        monkeypatch.setattr(module, "SHARD_CELLS", 4000)
     monkeypatch.setattr("dcolbm.engine.problem._PILOT_SAMPLES", (150, 150))

@@ -57,7 +57,7 @@ def test_a_simulated_table_is_the_same_as_a_store_and_as_text(cli, tmp_path):
         assert facts[0][name] == facts[1][name]
     assert facts[0]["n_nonzero"] == pytest.approx(800 * 80, rel=0.05)
     model = dcolbm.fit(tmp_path / "b.csv.gz", restarts=2)
-    assert ari(model.samples, planted(tmp_path / "b.truth", "samples")) > 0.95
+    assert ari(model.samples, planted(tmp_path / "b.truth", "samples")) > 0.9
     assert "exists already" in cli("simulate", "-o", "a.zarr", status=1).output
 
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint stub
 
 install: $(VENV)/installed
 
@@ -18,6 +18,12 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2
+
+# After a change to an option or to a public docstring.
+stub: install
+	$(BIN)/python tools/write_stub.py > dcolbm/__init__.pyi
+	$(BIN)/ruff check --quiet --fix-only dcolbm/__init__.pyi
+	$(BIN)/ruff format --quiet dcolbm/__init__.pyi
 
 lint: install
 	$(BIN)/ruff check .

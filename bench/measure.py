@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from scipy import sparse
 from threadpoolctl import threadpool_limits
+
+from dcolbm.data.table import CountTable
 
 
 @contextmanager
@@ -73,14 +74,9 @@ def dcolbm_command(*arguments):
 
 def in_memory(store, most_cells=np.inf):
     """A store's first shards as one CSR matrix (samples, taxa) in float64."""
-    parts, cells = [], 0
-    for shard in store.view.shards:
-        part = shard.load()
-        shape = (part.shape[0], store.view.n_taxa)
-        parts.append(sparse.csr_array((part.data, shard.taxa[part.indices], part.indptr), shape))
-        if (cells := cells + part.nnz) >= most_cells:
-            break
-    return sparse.vstack(parts, format="csr")
+    shards = store.table.shards
+    count = np.searchsorted(np.cumsum([shard.n_nonzero for shard in shards]), most_cells) + 1
+    return CountTable(shards[:count], store.table.n_taxa).matrix()
 
 
 def plain_sweep(table, tau, theta):
@@ -97,7 +93,7 @@ def plain_sweep_seconds(store):
     table, rng = in_memory(store, 3e7), np.random.default_rng(0)
     table.data = np.sign(table.data)
     tau, theta = rng.dirichlet(np.ones(32), table.shape[1]), rng.normal(size=(32, 32))
-    return fastest(lambda: plain_sweep(table, tau, theta), 3) * store.view.n_cells / table.nnz
+    return fastest(lambda: plain_sweep(table, tau, theta), 3) * store.table.n_nonzero / table.nnz
 
 
 def row(*cells):

@@ -8,12 +8,14 @@ import numpy as np
 import dcolbm
 from bench.measure import dcolbm_command, heading, plain_sweep_seconds, row
 from bench.tables import ari, planted, simulated
-from dcolbm.api.compute import computing
-from dcolbm.api.job import prepare_job
-from dcolbm.engine.em import em, from_memberships, sample_weights, single_block
-from dcolbm.engine.stochastic import Stochastic
-from dcolbm.engine.sweep import sweep, tally
+from dcolbm import tuning
+from dcolbm.inference.em import Stop, em, from_memberships, single_block
+from dcolbm.inference.stochastic import Stochastic
+from dcolbm.inference.sweep import sample_weights, sweep
 from dcolbm.options import FitOptions
+from dcolbm.parallel.choosing import computing
+from dcolbm.pipeline.fit import prepare
+from dcolbm.search.config import Goal
 from dcolbm.search.moves import Moves
 from dcolbm.search.starts import spectral_start
 
@@ -44,7 +46,7 @@ def commands(folder, names):
         model, opened = dcolbm.load(out), dcolbm.open_store(store)
         row(
             name,
-            f"{opened.view.n_cells / 1e6:,.1f} M",
+            f"{opened.table.n_nonzero / 1e6:,.1f} M",
             f"{run.seconds:.0f} s",
             f"{run.seconds / plain_sweep_seconds(opened):.0f}",
             f"{run.peak_gib:.2f} GiB",
@@ -64,19 +66,23 @@ def sweeps(folder):
     store, seconds = dcolbm.open_store(table(folder, "tenfold")[0]), {}
     for workers in (1, 2):
         options = FitOptions(workers=workers, taxon_blocks=12, sample_blocks=10)
-        with computing(options, store) as executor:
-            job = prepare_job(store, options, executor, folder)
-            problem, rng = job.problem, np.random.default_rng(0)
-            null = single_block(problem)
-            spectral = spectral_start(Moves(problem.pilot, rng), job.goal, 10)
+        with computing(options, store.table.n_nonzero) as executor:
+            problem, rng = prepare(store, options, executor).problem, np.random.default_rng(0)
+            null = single_block(problem, executor)
+            spectral = spectral_start(
+                Moves(problem.pilot, rng), Goal("bicl", (12, 10), (12, 10)), 10
+            )
             for blocks in (spectral, _random(problem, (32, 32), rng)):
                 weights = sample_weights(problem, blocks)
-                times = [timed(sweep, problem, weights)[1] for _ in range(9)]
+                times = [timed(sweep, problem, weights, executor)[1] for _ in range(9)]
                 seconds[blocks.blocks, workers] = np.median(times), 3 * weights.nbytes * workers
-            task = np.median([timed(executor.call, abs, 1)[1] for _ in range(20)])
+            task = np.median([timed(lambda: list(executor.map(abs, [(1,)])))[1] for _ in range(20)])
             if workers == 2:
                 _stochastic(
-                    problem, null, {"spectral": spectral, "rough": _rough(problem, spectral, rng)}
+                    problem,
+                    null,
+                    executor,
+                    {"spectral": spectral, "rough": _rough(problem, spectral, rng)},
                 )
     heading("blocks", "one worker", "two workers", "speed-up", "moved by two", "an empty task")
     for blocks in ((12, 10), (32, 32)):
@@ -89,7 +95,7 @@ def _random(problem, blocks, rng):
     tau, eta = (
         np.eye(k)[rng.integers(k, size=n)] for k, n in zip(blocks, problem.pilot.shape, strict=True)
     )
-    return from_memberships(problem.pilot, tau, tally(problem.pilot, eta))
+    return from_memberships(problem.pilot, tau, eta)
 
 
 def _rough(problem, fit, rng):
@@ -97,14 +103,15 @@ def _rough(problem, fit, rng):
     return replace(fit, alpha=fit.alpha**0.15 * rng.lognormal(0, 0.1, fit.blocks))
 
 
-def _stochastic(problem, null, starts):
+def _stochastic(problem, null, executor, starts):
     """Each method runs until it stops by itself, at the tolerance that a search uses."""
     heading("start", "exact EM", "stochastic", "ratio", "stochastic over exact, % of gain")
     steps = Stochastic(np.arange(problem.shape[0]))
+    stop = Stop(null.elbo, tuning.CLIMB_TOLERANCE, 200)
     for name, start in starts.items():
-        exact, exact_seconds = timed(em, problem, start, null.elbo, 2e-5, 200)
-        warm, seconds = timed(steps.warm_up, problem, start, np.random.default_rng(0))
-        final, more = timed(em, problem, warm, null.elbo, 2e-5, 200)
+        exact, exact_seconds = timed(em, problem, start, stop, executor)
+        warm, seconds = timed(steps.warm_up, problem, start, np.random.default_rng(0), executor)
+        final, more = timed(em, problem, warm, stop, executor)
         row(
             name,
             f"{exact_seconds:.2f} s, {len(exact.history)} sweeps",

@@ -9,6 +9,8 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import dcolbm
+from dcolbm.inference.calibrate import calibrate
+from dcolbm.inference.problem import Problem
 from dcolbm.io.read import read_table
 from dcolbm.io.table import Cells, Table
 from dcolbm.store.ingest import add_tables
@@ -54,6 +56,10 @@ def store_of(matrix, location):
     entries, cells = sparse.coo_array(matrix), Cells()
     cells.add(entries.row, entries.col, entries.data)
     return add_tables(location, [("table", Table(taxa, samples, cells))])
+
+
+def problem_of(table, law, **more):
+    return Problem.of(table, calibrate(table, law), **more)
 
 
 def numbered(blocks, prefix):

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm.api.fitting import fit
-from dcolbm.api.placing import memberships
+from dcolbm.arrays import lookup
+from dcolbm.data.table import CountTable
+from dcolbm.data.totals import table_totals
 from dcolbm.errors import needing
 from dcolbm.io.orientation import SAMPLES_IN_ROWS
 from dcolbm.options import ModelOptions
-from dcolbm.store.view import View
+from dcolbm.pipeline.assign import place
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -22,8 +24,28 @@ with needing("sklearn"):
 class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Co-clustering of a matrix (samples, taxa) of counts or proportions.
 
-    The parameters are those of `dcolbm.fit`. After `fit`, `labels_` and `taxon_labels_` hold the
-    blocks, counted from 0, and `model_` the whole `dcolbm.Model`. An empty taxon has the label -1.
+    Parameters
+    ----------
+    taxon_blocks, sample_blocks, law, max_blocks, restarts, workers
+        As for `dcolbm.fit`.
+    random_state : int, RandomState or None, default 0
+        The seed.
+
+    Attributes
+    ----------
+    labels_ : numpy.ndarray
+        Each sample's block, counted from 0. An empty sample has the commonest.
+    taxon_labels_ : numpy.ndarray
+        Each taxon's, or -1 for an empty one.
+    model_ : dcolbm.Model
+        The whole result.
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+    >>> table = pandas.read_csv("table.tsv", sep="\\t", index_col=0)
+    >>> dcolbm.LatentBlockModel().fit(table).predict_proba(table).shape
+    (200, 3)
     """
 
     def __init__(
@@ -50,9 +72,9 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         seed = options.pop("random_state")
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31))
         self.model_ = fit(table, orientation=SAMPLES_IN_ROWS, seed=seed, **options)
-        taxa = self.model_.taxon_axis
-        self.taxon_labels_ = np.append(taxa.labels, -1)[taxa.nodes]
-        self.labels_ = self._memberships(table).argmax(axis=1)
+        taxa, samples = self.model_.taxon_axis, self.model_.sample_axis
+        self.taxon_labels_ = lookup(taxa.labels, taxa.nodes)
+        self.labels_ = lookup(samples.labels, samples.nodes, absent=samples.proportions.argmax())
         self._n_features_out = len(taxa.numbers)
         return self
 
@@ -69,25 +91,29 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def transform(self, X: Any) -> NDArray:
         """The table summed by taxon block, (samples, taxon blocks)."""
-        return self._checked(X) @ np.eye(self._n_features_out + 1)[self.taxon_labels_, :-1]
+        table = self._checked(X)
+        table.data = np.nan_to_num(table.data)
+        return table @ np.eye(self._n_features_out + 1)[self.taxon_labels_, :-1]
 
     def _checked(self, X: Any, reset: bool = False) -> csr_array:
         if not reset:
             check_is_fitted(self)
+        missing = np.ma.getmask(X) if np.ma.isMaskedArray(X) else False
+        X = X.filled(0) if np.ma.isMaskedArray(X) else X
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         check_non_negative(X, type(self).__name__)
-        table = csr_array(X, copy=True)
+        table = csr_array(np.where(missing, np.nan, X) if np.any(missing) else X, copy=True)
         table.sum_duplicates()
         table.eliminate_zeros()
         return table
 
     def _memberships(self, table: csr_array) -> NDArray:
-        model, table = self.model_, table[:, self.taxon_labels_ >= 0]
-        shares = model.sample_axis.proportions
-        eta, placed = np.tile(shares / shares.sum(), (table.shape[0], 1)), table.sum(axis=1) > 0
+        model = self.model_
+        known = CountTable.of(table).grouped(model.taxon_axis.nodes)
+        shares, placed = model.sample_axis.proportions, table_totals(known).by_sample > 0
+        eta = np.tile(shares / shares.sum(), (table.shape[0], 1))
         if placed.any():
-            view = View.of_matrix(table[placed], counts=not (table.data % 1).any())
-            eta[placed] = memberships(model, view, np.zeros(placed.sum(), object))[0]
+            eta[placed] = place(model, known.with_samples(placed))[0]
         return eta
 
     def __sklearn_tags__(self) -> Any:

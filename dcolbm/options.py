@@ -5,15 +5,21 @@ import math
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dcolbm.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_BLOCKS = 256
 
 
 def option(default: Any, kind: Any, help: str, **more: Any) -> Any:
-    """A field. `kind` is a type or a tuple of choices; `more` has `least`, `most` or `metavar`."""
+    """A field. `kind` is a type or a tuple of choices.
+
+    `more` has `least`, `most`, `metavar`, or `python`: what the keyword takes and the flag can't.
+    """
     return field(default=default, metadata={"kind": kind, "help": help, **more})
 
 
@@ -93,9 +99,15 @@ class InputOptions(Options):
         ("taxa-by-samples", "samples-by-taxa"),
         "Rows by columns. By default the ids and headings show it.",
     )
-    taxonomy: Any = option(None, Path, "Lineages of the taxa: QIIME 2, DADA2 or mothur.")
-    tree: Any = option(None, Path, "A phylogeny of the taxa, in Newick.")
-    metadata: Any = option(None, Path, "A table that describes the samples.")
+    taxonomy: "str | Path | pd.Series | pd.DataFrame | dict[str, str] | None" = option(
+        None, Path, "Lineages of the taxa: QIIME 2, DADA2 or mothur."
+    )
+    tree: str | Path | Any = option(
+        None, Path, "A phylogeny of the taxa, in Newick.", python="Or an ete3 tree."
+    )
+    metadata: "str | Path | pd.Series | pd.DataFrame | None" = option(
+        None, Path, "A table that describes the samples."
+    )
 
 
 @dataclass(frozen=True)
@@ -106,6 +118,13 @@ class IngestOptions(InputOptions):
         "What to do with a sample id that another batch has.",
     )
     check_taxa: bool = option(True, bool, "Hold back a table whose taxa are not the store's.")
+
+
+@dataclass(frozen=True)
+class AssignOptions(InputOptions):
+    sample_distances: str | Path | None = option(
+        None, Path, "If the fit had these: distances between its samples and the new ones."
+    )
 
 
 @dataclass(frozen=True)
@@ -152,7 +171,13 @@ class WorkerOptions(Options):
 @dataclass(frozen=True)
 class ComputeOptions(WorkerOptions):
     report: bool = option(True, bool, "Write report.html, which takes a few seconds.")
-    scheduler: Any = option(None, str, "Run on this Dask scheduler.", metavar="ADDRESS")
+    scheduler: str | Any = option(
+        None,
+        str,
+        "Run on this Dask scheduler.",
+        metavar="ADDRESS",
+        python="Or a `distributed.Client`.",
+    )
     scratch: str | Path | None = option(
         None,
         Path,

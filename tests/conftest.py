@@ -6,10 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bench import tables
+from dcolbm import tuning
 from dcolbm.cli.main import commands
-from dcolbm.engine import prepare
-from dcolbm.simulation import community
-from dcolbm.store import batches
 
 settings.register_profile(
     "quick",
@@ -81,7 +79,8 @@ def table_file(tmp_path, counts):
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    """Cuts even a small table into many shards and pieces, with a pilot that is a subsample."""
-    for module in (batches, prepare, community):
-        monkeypatch.setattr(module, "SHARD_CELLS", 4000)
-    monkeypatch.setattr("dcolbm.engine.problem._PILOT_SAMPLES", (150, 150))
+    """Cuts even a small table into many shards and chunks that stay on the disk, and a smaller pilot."""
+    monkeypatch.setattr(tuning, "SHARD_NONZERO", 4000)
+    monkeypatch.setattr(tuning, "CHUNK_NONZERO", (4000, 16_000))
+    monkeypatch.setattr(tuning, "IN_MEMORY_NONZERO", 4000)
+    monkeypatch.setattr(tuning, "PILOT_SAMPLES", (150, 150))

@@ -5,11 +5,12 @@ from scipy.special import entr, gammaln, softmax, xlog1py, xlogy
 
 
 def transformed(counts, law, weights):
+    """The reference depth is worked out here. φ and the taxa's weights are any that are given."""
     if law.name == "bernoulli":
         return (counts > 0).astype(float)
     if law.name == "poisson":
         return counts.astype(float)
-    p = np.minimum(law.reference_depth / counts.sum(axis=0), 1)
+    p = np.minimum(np.quantile(counts.sum(axis=0), 0.25) / counts.sum(axis=0), 1)
     thinned = counts * p
     roots = thinned / np.sqrt(np.where(counts > 0, thinned + 1 - p, 1))
     return roots * weights[:, None] * np.minimum(law.dispersion / p, 1)

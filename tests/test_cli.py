@@ -8,9 +8,9 @@ import pytest
 import dcolbm
 from bench.tables import ari, planted
 from dcolbm.io.lineages import RANKS
-from dcolbm.joint.tables import FREE_AXES
 from dcolbm.model.laws import LAWS
 from dcolbm.options import CollectionOptions
+from dcolbm.search.collections.joint import FREE_AXES
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dcolbm
-from dcolbm.engine.cluster import DaskExecutor, connect
-from dcolbm.engine.executor import Executor
-from dcolbm.engine.stochastic import Stochastic, draw_samples
-from dcolbm.engine.sweep import sweep
+from bench.tables import problem_of
+from dcolbm.inference.stochastic import Stochastic, draw_samples
+from dcolbm.inference.sweep import sweep
 from dcolbm.model.laws import Bernoulli
-from dcolbm.search.calibrate import calibrated
+from dcolbm.parallel.cluster import DaskExecutor, connect
 
 
 @pytest.fixture
@@ -34,7 +33,7 @@ def test_a_seed_gives_the_same_result_wherever_it_runs(sharded, monkeypatch):
     options = {"seed": 3, "restarts": 2}
     alone = dcolbm.fit(sharded, workers=0, **options)
     assert "all samples" in set(alone.path["stage"])
-    monkeypatch.setattr("dcolbm.api.compute._THREADS_FROM", 0)
+    monkeypatch.setattr("dcolbm.tuning.THREADS_FROM_NONZERO", 0)
     assert_same(dcolbm.fit(sharded, **options), alone)
     assert_same(dcolbm.fit(sharded, workers=1, **options), alone)
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -45,7 +44,7 @@ def test_a_seed_gives_the_same_result_wherever_it_runs(sharded, monkeypatch):
 
 def test_a_local_cluster_listens_on_loopback_only():
     with connect(None, 1, None, print) as executor:
-        assert executor.call(divmod, 7, 2) == (3, 1)
+        assert list(executor.map(divmod, [(7, 2)])) == [(3, 1)]
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [each for process in family for each in process.net_connections()]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
@@ -88,24 +87,24 @@ def test_a_killed_fit_resumes(command, tmp_path, blow):
 def test_streaming_gives_what_caching_does(sharded, monkeypatch):
     options = {"restarts": 1, "sample_blocks": 2, "taxon_blocks": 2}
     cached = dcolbm.fit(sharded, **options)
-    monkeypatch.setattr("dcolbm.engine.resources._CACHE_SHARE", 2e-4)
+    monkeypatch.setattr("dcolbm.tuning.CACHE_SHARE", 2e-4)
     assert_same(dcolbm.fit(sharded, memory_limit="500MB", **options), cached)
 
 
 def test_stochastic_steps_are_unbiased_in_a_store_ordered_by_study(
     tmp_path, small_shards, monkeypatch
 ):
-    monkeypatch.setattr("dcolbm.engine.stochastic._STEP_CELLS", (15_000, 15_000))
-    monkeypatch.setattr("dcolbm.engine.stochastic._HEAVY_TAXA", 40)
+    monkeypatch.setattr("dcolbm.tuning.STEP_NONZERO", (15_000, 15_000))
+    monkeypatch.setattr("dcolbm.tuning.HEAVY_TAXA", 40)
     dcolbm.simulate(
         tmp_path / "s.zarr", taxa=200, samples=2500, richness=40, studies=5, study_effect=1
     )
-    problem = calibrated(dcolbm.open_store(tmp_path / "s.zarr").view, Bernoulli(), Executor())
+    problem = problem_of(dcolbm.open_store(tmp_path / "s.zarr").table, Bernoulli())
     rng, weights = np.random.default_rng(0), np.zeros((problem.layout.n_features, 1), np.float32)
     draws = [draw_samples(problem, rng) for _ in range(150)]
-    assert len(draws[0].pieces) < len(problem.pieces) / 2
-    mean = np.mean([sweep(problem, weights, draw).values for draw in draws], axis=0)
-    np.testing.assert_allclose(mean, sweep(problem, weights).values, rtol=0.1, atol=10)
+    assert len(draws[0].chunks) < len(problem.chunks) / 2
+    mean = np.mean([sweep(problem, weights, draw=draw).x for draw in draws], axis=0)
+    np.testing.assert_allclose(mean, sweep(problem, weights).x, rtol=0.1, atol=10)
     chances = np.zeros(200)
     for _ in range(400):
         for rows, weight in Stochastic(np.arange(200)).draw_taxa(problem, rng):

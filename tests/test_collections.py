@@ -1,5 +1,4 @@
 import json
-import tempfile
 
 import numpy as np
 import pandas as pd
@@ -10,32 +9,30 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import dcolbm
 from bench.collections import NETWORKS, UK, partition_ari, three_structures
-from bench.tables import ari, dense, planted, store_of
+from bench.tables import ari, dense, planted, problem_of
 from dcolbm import InputError
-from dcolbm.engine.em import em, from_memberships
-from dcolbm.engine.executor import Executor
-from dcolbm.engine.sweep import tally
-from dcolbm.joint.tables import Member, Variant, joint_problem
+from dcolbm.data.table import CountTable
+from dcolbm.inference.calibrate import calibrate
+from dcolbm.inference.effects import StudyEffects
+from dcolbm.inference.em import Stop, em, from_memberships
 from dcolbm.model.agreement import adjusted_information
 from dcolbm.model.criteria import penalty
 from dcolbm.model.laws import Bernoulli, Poisson
 from dcolbm.model.priors.studies import StudyPrior
-from dcolbm.search.calibrate import calibrated
+from dcolbm.search.collections.joint import Member, Variant, joint_problem
 
 
-def members_of(matrices, folder):
-    views = [store_of(matrix, tempfile.mkdtemp(dir=folder)).view for matrix in matrices]
-    return [Member(view, np.ones(view.n_taxa, np.float32)) for view in views]
+def members_of(matrices, law):
+    tables = [CountTable.of(np.asarray(matrix).T) for matrix in matrices]
+    return [Member(table, calibrate(table, law)) for table in tables]
 
 
 @pytest.mark.parametrize("name", ["colsbm_kenya_iid", "colsbm_uk4_iid", "colsbm_all5_pirho"])
-def test_colsbm_criteria_are_reproduced(data, tmp_path, name):
+def test_colsbm_criteria_are_reproduced(data, name):
     peer = json.loads((data / "peer_fits.json").read_text())[name]
-    members = members_of([dense(data / path) for path in peer["tables"]], tmp_path)
-    problem = joint_problem(members, Bernoulli(), Variant(peer["model"]), Executor())
-    fit = from_memberships(
-        problem, np.vstack(peer["tau_row"]), tally(problem, np.vstack(peer["tau_col"]))
-    )
+    members = members_of([dense(data / path) for path in peer["tables"]], Bernoulli())
+    problem = joint_problem(members, Variant(peer["model"]))
+    fit = from_memberships(problem, np.vstack(peer["tau_row"]), np.vstack(peer["tau_col"]))
     # colSBM's criteria are at its stored parameters, which are not quite the M step's.
     gain, cost = problem.law.coefficients(np.array(peer["alpha"]))
     elbo = (fit.sums * gain - fit.exposure * cost).sum()
@@ -55,7 +52,7 @@ def test_the_penalty_of_partial_supports():
 
 
 @given(st.integers(0, 999), st.sampled_from(["pirho", "bernoulli δ", "poisson δ", "adjusted"]))
-def test_the_bound_never_falls_with_studies_and_missing_cells(tmp_path, seed, kind):
+def test_the_bound_never_falls_with_studies_and_missing_cells(seed, kind):
     rng = np.random.default_rng(seed)
     matrices = [
         rng.poisson(scale * rng.gamma(2, 0.5, (20, 30))).astype(float) for scale in (0.5, 2)
@@ -64,17 +61,15 @@ def test_the_bound_never_falls_with_studies_and_missing_cells(tmp_path, seed, ki
         matrix[rng.random(matrix.shape) < 0.05] = np.nan
         matrix[np.arange(30) % 20, np.arange(30)] = 1
     if kind == "adjusted":
-        view = store_of(np.hstack(matrices), tempfile.mkdtemp(dir=tmp_path)).view
-        problem = calibrated(view, Poisson(), Executor(), studies=np.repeat([0, 1], 30))
+        table = CountTable.of(np.hstack(matrices).T)
+        problem = problem_of(table, Poisson(), studies=np.repeat([0, 1], 30), effects=StudyEffects)
     else:
         law = Poisson(margins=False) if "poisson" in kind else Bernoulli()
-        problem = joint_problem(
-            members_of(matrices, tmp_path), law, Variant("pirho", "δ" in kind), Executor()
-        )
+        problem = joint_problem(members_of(matrices, law), Variant("pirho", "δ" in kind))
     tau, eta = (rng.dirichlet(np.full(3, 0.3), n) for n in problem.shape)
-    start = from_memberships(problem, tau, tally(problem, eta))
+    start = from_memberships(problem, tau, eta)
     assert (
-        np.diff([start.elbo, *em(problem, start, start.elbo, 0, 20).history]).min()
+        np.diff([start.elbo, *em(problem, start, Stop(start.elbo, 0, 20)).history]).min()
         > 1e-6 * start.elbo
     )
 

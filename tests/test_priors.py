@@ -9,18 +9,15 @@ from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
 import dcolbm
-from bench.tables import CHAILLOU, ari, labels, numbered, planted, store_of
+from bench.tables import CHAILLOU, ari, labels, numbered, planted, problem_of, store_of
 from bench.tree import shuffled
 from dcolbm import InputError
-from dcolbm.engine.em import from_memberships
-from dcolbm.engine.executor import Executor
-from dcolbm.engine.sweep import tally
+from dcolbm.inference.em import from_memberships
 from dcolbm.io.newick import parse_tree, read_tree
 from dcolbm.model.hierarchy import Hierarchy, pruned
 from dcolbm.model.laws import Bernoulli, Poisson
 from dcolbm.model.priors import phylogenetic
 from dcolbm.model.priors.covariates import CovariatePrior
-from dcolbm.search.calibrate import calibrated
 from tests import oracle
 
 seeds = st.integers(0, 10_000)
@@ -198,12 +195,12 @@ def test_missing_cells_leave_the_likelihood_and_the_margins(tmp_path, law, small
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.gamma(2, 1, (40, 1)) * rng.gamma(4, 0.5, 300)).astype(float)
     seen = rng.random(counts.shape) > 0.15
-    problem = calibrated(store_of(np.where(seen, counts, np.nan), tmp_path).view, law, Executor())
+    problem = problem_of(store_of(np.where(seen, counts, np.nan), tmp_path).table, law)
     tau, eta = rng.dirichlet(np.ones(3), 40), rng.dirichlet(np.ones(2), 300)
-    fit = from_memberships(problem, tau, tally(problem, eta))
+    fit = from_memberships(problem, tau, eta)
 
     x = oracle.transformed(counts, law, None) * seen
-    exposure = np.outer(problem.effects.margins[:, [0]].toarray(), problem.sample_margins)
+    exposure = np.outer(problem.effects.margins.by_study().toarray(), problem.sample_margins)
     if law.margins:
         for axis in (0, 1):
             np.testing.assert_allclose((exposure * seen).sum(axis), x.sum(axis), rtol=2e-3)
@@ -238,7 +235,7 @@ def test_held_out_cells_favour_the_true_model(table_file, law):
 def test_no_held_out_value_reaches_the_fit(tmp_path, counts, monkeypatch):
     hidden = []
     monkeypatch.setattr(
-        "dcolbm.api.scoring.score",
+        "dcolbm.pipeline.fit.held_out_scores",
         lambda parts: hidden.append(parts[0][1]),
     )
     counts = np.delete(np.delete(counts, 7, 0), 4, 1)

@@ -56,7 +56,7 @@ def test_a_failed_write_leaves_the_old_result_alone(out, monkeypatch):
         raise OSError("No space left on device")
 
     before = sorted(out.parent.rglob("*"))
-    monkeypatch.setattr("dcolbm.results.files.write_model", full)
+    monkeypatch.setattr("dcolbm.export.files.write_model", full)
     with pytest.raises(OSError, match="No space"):
         dcolbm.load(out).cut(sample_blocks=1).save(out, overwrite=True)
     assert sorted(out.parent.rglob("*")) == before

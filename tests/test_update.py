@@ -129,7 +129,7 @@ def test_an_unfit_worker_is_reported_before_the_fit(table_file, monkeypatch):
         Client(cluster) as client,
     ):
         with monkeypatch.context() as patch, pytest.raises(InputError, match="this is dcolbm 9.9"):
-            patch.setattr("dcolbm.engine.cluster.__version__", "9.9")
+            patch.setattr("dcolbm.parallel.cluster.__version__", "9.9")
             dcolbm.fit(table_file, scheduler=client)
         client.run(
             exec,
@@ -137,7 +137,7 @@ def test_an_unfit_worker_is_reported_before_the_fit(table_file, monkeypatch):
             {},
         )
         with pytest.raises(InputError, match="can't read the store"):
-            dcolbm.fit(table_file, scheduler=client)
+            dcolbm.fit(dcolbm.ingest(table_file.with_name("store"), table_file), scheduler=client)
 
 
 def free_port():

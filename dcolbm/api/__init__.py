@@ -1,1 +1,1 @@
-"""The jobs that Python, and the command through it, can ask for."""
+"""The public functions and classes: thin fronts on `pipeline`, with no maths."""

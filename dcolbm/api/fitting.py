@@ -1,26 +1,21 @@
-"""The main job: from a table or a store to a model."""
+"""Fitting a table, or a collection of tables."""
 
-import time
-import zlib
-from dataclasses import fields, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from dcolbm import __version__
-from dcolbm.api.compute import computing, memory_limit
-from dcolbm.api.inputs import Data, as_store
-from dcolbm.api.job import Job, law_of, plan_of, prepare_job
-from dcolbm.api.workspace import checkpoints, workspace
-from dcolbm.options import FitOptions, SearchOptions
-from dcolbm.results.folder import check_free
-from dcolbm.results.model import Model
-from dcolbm.results.succession import succeeding
-from dcolbm.search.search import search
+from dcolbm.api.model import Collection, Model
+from dcolbm.export.folder import check_free
+from dcolbm.keywords import takes
+from dcolbm.options import CollectionOptions, FitOptions
+from dcolbm.parallel.choosing import memory_limit
+from dcolbm.pipeline.collection import fit_collection
+from dcolbm.pipeline.fit import fit_data
+from dcolbm.pipeline.settings import law_of
+from dcolbm.pipeline.workspace import workspace
+from dcolbm.store.opening import Data
 
 
+@takes(FitOptions)
 def fit(
     data: Data,
     out: str | Path | None = None,
@@ -30,59 +25,83 @@ def fit(
     notes: dict[str, Any] | None = None,
     **options: Any,
 ) -> Model:
-    """Co-cluster a table file, a store or an object in memory. Any result goes to `out` too.
+    """Find groups of taxa and groups of samples, together, in a table.
 
-    The options are those of `dcolbm fit`, with underscores: `law="bernoulli"`, `sample_blocks=8`,
-    `workers=4`. `scheduler` also takes a `distributed.Client`.
+    Parameters
+    ----------
+    data : path, URL, Store, DataFrame, biom.Table, AnnData or array
+        The table. An array is taxa by samples, unless `orientation` says otherwise.
+    out : str | Path, optional
+        A folder for the result's files and its report.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    earlier : Model, optional
+        A model to start from, and to take the block numbers from.
+    notes : dict, optional
+        More entries for the summary.
+    {options}
 
-    The search starts from an `earlier` model, if one is given, and its blocks keep their numbers.
-    `notes` go into the summary.
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+    >>> model = dcolbm.fit("table.tsv", seed=0)
+    >>> model.samples["block"].nunique()
+    3
     """
     settings = FitOptions.of(options)
-    law_of(settings), memory_limit(settings)  # Refuse bad options before a long read.
-    if out is not None:
-        check_free(out, overwrite)
-    clock = {"start": time.perf_counter()}
-    with workspace(out, settings.scratch) as folder, as_store([data], settings, folder) as store:
-        clock["read"] = time.perf_counter()
-        with computing(settings, store) as executor:
-            job = prepare_job(store, settings, executor, folder, earlier)
-            plan = plan_of(job, settings)
-            if out is not None:
-                plan = replace(plan, checkpoints=checkpoints(folder, *_identity(job, settings)))
-            clock["prepare"] = time.perf_counter()
-            found = search(job.problem, job.goal, plan)
-            clock["search"] = time.perf_counter()
-            model = job.model(data, found, plan, settings)
-        model = succeeding(model, earlier) if earlier else model
-        model.summary.update(notes or {})
-        model.summary["timings"] = {b: round(clock[b] - clock[a], 3) for a, b in pairwise(clock)}
+    _refuse_early(settings, out, overwrite)
+    with workspace(out, settings.scratch) as work:
+        model = Model.of(fit_data(data, settings, work, earlier).recording(notes=dict(notes or {})))
         if out is not None:
             model.save(out, overwrite, settings.report)
     return model
 
 
-def _identity(job: Job, options: FitOptions) -> tuple[object, ...]:
-    """All that a search depends on. Where it runs is no part of that."""
-    problem, related = job.problem, job.related
-    arrays = [
-        problem.effects.margins.data,
-        problem.taxon_design.data,
-        problem.layout.design.data,
-        problem.layout.studies,
-    ]
-    arrays += [array for shard in problem.view.shards for array in (shard.rows, shard.columns)]
-    if job.warm:
-        arrays += [job.warm.tau, job.warm.eta]
-    if related:
-        arrays += [related.hierarchy.parents, related.hierarchy.lengths, related.leaves]
-    return (
-        __version__,
-        problem.law,
-        job.goal,
-        [getattr(options, each.name) for each in fields(SearchOptions)],
-        options.phylo_prior,
-        options.restarts,
-        [shard.stored.group.checksums for shard in problem.view.shards],
-        [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays],
-    )
+@takes(CollectionOptions)
+def collection(
+    *data: Data, out: str | Path | None = None, overwrite: bool = False, **options: Any
+) -> Collection:
+    """Fit several tables with shared blocks. They need have no taxon in common.
+
+    Parameters
+    ----------
+    *data : paths or objects, as for `fit`
+        The tables; or one store, whose batches are the tables; or one table to split with `by`.
+    out : str | Path, optional
+        A folder for the result's files and its report.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    {options}
+
+    Returns
+    -------
+    Collection
+
+    Examples
+    --------
+    >>> truth = dcolbm.simulate("studies.tsv", samples=200, studies=2, seed=1)
+    >>> metadata = truth / "metadata.tsv"
+    >>> dcolbm.collection("studies.tsv", metadata=metadata, by="study", model="iid").groups
+    [['study1', 'study2']]
+    """
+    settings = CollectionOptions.of(options)
+    _refuse_early(settings, out, overwrite)
+    with workspace(out, settings.scratch) as work:
+        result = Collection.of(fit_collection(data, settings, work))
+        if out is not None:
+            result.save(out, overwrite, settings.report)
+    return result
+
+
+def _refuse_early(
+    options: FitOptions | CollectionOptions, out: str | Path | None, overwrite: bool
+) -> None:
+    """Bad options and a taken folder are found before a long read."""
+    law_of(options)
+    memory_limit(options)
+    if out is not None:
+        check_free(out, overwrite)

@@ -12,6 +12,7 @@ from dcolbm.cli.flags import flags, output
 from dcolbm.cli.progress import showing_progress
 from dcolbm.errors import InputError, examples, needing
 from dcolbm.options import (
+    AssignOptions,
     CollectionOptions,
     FitOptions,
     IngestOptions,
@@ -90,12 +91,11 @@ def ingest(store: str, tables: tuple[str, ...], **options: Any) -> None:
 def collection(data: tuple[str, ...], **options: Any) -> None:
     """Fit several tables, or a store's batches, with shared blocks."""
     with showing_progress():
-        summary = dcolbm.collection(*data, **options).summary
-    click.echo(f"Wrote model {summary['model']}, BIC-L {summary['bicl']:.2f}, to {options['out']}")
-    for k, (names, blocks) in enumerate(
-        zip(summary["groups"], summary["group_blocks"], strict=True), 1
-    ):
-        click.echo("Group {}, {} x {} blocks: {}".format(k, *blocks, examples(names, 8)))
+        result = dcolbm.collection(*data, **options)
+    chosen = result.models[0].record.model
+    click.echo(f"Wrote model {chosen}, BIC-L {result.bicl:.2f}, to {options['out']}")
+    for k, (names, model) in enumerate(zip(result.groups, result.models, strict=True), 1):
+        click.echo("Group {}, {} x {} blocks: {}".format(k, *model.sums.shape, examples(names, 8)))
 
 
 @commands.command()
@@ -125,7 +125,7 @@ def simulate(out: str, **options: Any) -> None:
 @click.argument("result")
 @click.argument("data", metavar="TABLE")
 @output
-@flags(InputOptions)
+@flags(AssignOptions)
 def assign(result: str, data: str, out: str, **options: Any) -> None:
     """Place new samples in a result's blocks."""
     with showing_progress():
@@ -181,9 +181,9 @@ def serve(config: str) -> None:
 
 
 def _model(result: str) -> "dcolbm.Model":
-    from dcolbm.results.stored import load_model
+    from dcolbm.results.stored import read_model  # `--help` loads no heavy library.
 
-    return load_model(result)
+    return dcolbm.Model.of(read_model(result))
 
 
 def _announce(model: "dcolbm.Model", out: str) -> None:

@@ -78,6 +78,12 @@ def bare_name(part: str) -> str:
     return prefixed[3].strip() if (prefixed := _PREFIX.fullmatch(name)) else name
 
 
+def names_a_taxon(part: str) -> bool:
+    """Whether a part of a lineage is a name, and not what stands in for one."""
+    name = bare_name(part)
+    return not (_PLACEHOLDER.fullmatch(name) or name.lower().startswith(("uncultured", "metageno")))
+
+
 def parse(lineage: str) -> tuple[str, ...]:
     """The name at each of `RANKS`, or "" where there is none."""
     path, rank = [""] * len(RANKS), -1

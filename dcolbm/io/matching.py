@@ -1,39 +1,70 @@
-"""Finding a table's taxa among a taxonomy's ids or a tree's tips."""
+"""Finding one list's ids in another. An id that could mean two things matches neither."""
 
 import re
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from dcolbm.arrays import lookup
 from dcolbm.errors import InputError, examples
-
-_SPELLINGS = (
-    str,
-    lambda id_: id_.replace(" ", "_"),  # Newick writes a space as an underscore.
-    lambda id_: re.split(r"[|;]", id_)[-1].strip().replace(" ", "_"),  # a lineage's last name
-)
+from dcolbm.io.lineages import names_a_taxon
 
 
-def match_taxa(taxa: pd.Index, others: NDArray, what: str, strict: bool = True) -> NDArray:
+def positions(wanted: ArrayLike | pd.DataFrame, among: ArrayLike | pd.DataFrame) -> NDArray:
+    """Where each wanted key is, or -1 if it is absent or repeated. A frame's rows are its keys."""
+    keys = _index(among)
+    if keys.is_unique:
+        return keys.get_indexer(_index(wanted))
+    lone = np.flatnonzero(~keys.duplicated(keep=False))
+    return lookup(lone, keys[lone].get_indexer(_index(wanted)))
+
+
+def match_samples(samples: pd.DataFrame, others: pd.DataFrame) -> NDArray:
+    """Each sample's position in `others`, or -1: by its id and batch, or else by its id alone."""
+    by_key = positions(samples, others)
+    by_id = _one_to_one(samples.iloc[:, 0], others.iloc[:, 0])
+    return np.where(by_key >= 0, by_key, by_id)
+
+
+def match_taxa(taxa: ArrayLike, others: ArrayLike, required_in: str | None = None) -> NDArray:
     """Each taxon's position in `others`, or -1. Another spelling counts if it is one-to-one.
 
-    If `strict`, no match at all is an error.
+    If `others` are named by `required_in`, no match at all is an error.
     """
-    positions = np.full(len(taxa), -1)
-    for spell in _SPELLINGS:
-        lone, free = np.flatnonzero(positions < 0), np.ones(len(others), bool)
-        if not len(lone):
-            break
-        free[positions[positions >= 0]] = False
-        ours = pd.Series(lone, [spell(id_) for id_ in taxa[lone]])
-        theirs = pd.Series(np.flatnonzero(free), [spell(id_) for id_ in others[free]])
-        ours, theirs = (each[~each.index.duplicated(keep=False)] for each in (ours, theirs))
-        found = theirs.index.get_indexer(ours.index)
-        positions[ours.to_numpy()[found >= 0]] = theirs.to_numpy()[found[found >= 0]]
-    if strict and (positions < 0).all():
+    ours, theirs = np.asarray(taxa, object), np.asarray(others, object)
+    found = _one_to_one(ours, theirs)
+    for spell in (_with_underscores, _last_name):
+        lone, free = np.flatnonzero(found < 0), np.ones(len(theirs), bool)
+        free[found[found >= 0]] = False
+        if len(lone) and free.any():
+            respelt = _one_to_one(list(map(spell, ours[lone])), list(map(spell, theirs[free])))
+            found[lone] = lookup(np.flatnonzero(free), respelt)
+    if required_in and (found < 0).all():
         raise InputError(
-            f"no taxon is in the {what}: the table has {examples(taxa)}, and the {what} has "
-            f"{examples(others)}"
+            f"no taxon is in the {required_in}: the table has {examples(ours)}, and the "
+            f"{required_in} has {examples(theirs)}"
         )
-    return positions
+    return found
+
+
+def _with_underscores(id_: str) -> str:
+    """Newick writes a space as an underscore."""
+    return id_.replace(" ", "_")
+
+
+def _last_name(id_: str) -> str:
+    """Of a lineage; or all its names, if the last could end any lineage, as `g__` could."""
+    names = [_with_underscores(name.strip()) for name in re.split(r"[|;]", id_)]
+    return names[-1] if len(names) == 1 or names_a_taxon(names[-1]) else ";".join(names)
+
+
+def _one_to_one(ours: ArrayLike, theirs: ArrayLike) -> NDArray:
+    keys = _index(ours)
+    return np.where(keys.duplicated(keep=False), -1, positions(keys, theirs))
+
+
+def _index(keys: ArrayLike | pd.DataFrame) -> pd.Index:
+    if isinstance(keys, pd.DataFrame):
+        return pd.MultiIndex.from_frame(keys)
+    return pd.Index(keys, object)

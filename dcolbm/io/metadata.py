@@ -9,6 +9,7 @@ import pandas as pd
 
 from dcolbm.errors import InputError, examples
 from dcolbm.io.grid import key, read_grid
+from dcolbm.io.matching import positions
 from dcolbm.io.orientation import SAMPLE_HEADING
 from dcolbm.io.source import reading
 
@@ -90,19 +91,14 @@ def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame, strict: bool = Tru
                 f"the ids {examples(sorted(shared))} are repeated, and no column of the metadata "
                 f"names the batch ({examples(samples['batch'].unique())}) to tell them apart"
             )
-    rows = frame.set_axis(pd.MultiIndex.from_arrays([theirs, their_batch]))
-    wanted = pd.MultiIndex.from_arrays([ours, our_batch])
-    rows = rows[rows.index.isin(wanted)]
-    if strict and rows.index.has_duplicates:
-        twice = rows.index[rows.index.duplicated()].get_level_values(0)
-        raise InputError(f"the metadata has differing rows for {examples(twice)}")
-    rows = rows[~rows.index.duplicated(keep=False)]
+    wanted = pd.DataFrame({"id": ours, "batch": our_batch})
+    keys = pd.DataFrame({"id": theirs, "batch": their_batch})
+    twice = keys[keys.duplicated()].drop_duplicates()
+    if strict and len(twice) and (unclear := positions(wanted, twice) >= 0).any():
+        raise InputError(f"the metadata has differing rows for {examples(ours[unclear])}")
+    rows = frame.reset_index(drop=True).reindex(positions(wanted, keys)).reset_index(drop=True)
     # An untitled first column that is not the ids holds row numbers.
-    return (
-        rows.reindex(wanted)
-        .reset_index(drop=True)
-        .drop(columns=[id_column, "column 1"], errors="ignore")
-    )
+    return rows.drop(columns=[id_column, "column 1"], errors="ignore")
 
 
 def _check_spelling(ours: pd.Series, theirs: pd.Series) -> None:
@@ -120,6 +116,10 @@ def _check_spelling(ours: pd.Series, theirs: pd.Series) -> None:
             f"no sample is in the metadata: the table has {examples(ours)}, and the metadata has "
             f"{examples(theirs)}"
         )
+
+
+def has_column(frame: pd.DataFrame, name: str) -> bool:
+    return key(name) in map(key, frame)
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:

@@ -63,14 +63,15 @@ def table_of(data: Any, orientation: str | None, known: Known) -> Table:
 
 
 def _cells(matrix: Any) -> Cells:
-    cells = Cells()
+    held = isinstance(matrix, np.ndarray | pd.DataFrame) or _is_sparse(matrix)
+    cells = Cells(may_spill=not held)  # A lazy array may be larger than the memory.
     if hasattr(matrix, "dask"):
         starts = [np.cumsum([0, *sizes]) for sizes in matrix.chunks]
         blocks = (
             ((starts[0][i], starts[1][j]), matrix.blocks[i, j].compute())
             for i, j in np.ndindex(matrix.numblocks)
         )
-    elif sparse.issparse(matrix) or hasattr(matrix, "fill_value"):
+    elif _is_sparse(matrix):
         blocks = (each for each in [((0, 0), matrix)])
     else:
         rows, step = getattr(matrix, "iloc", matrix), max(1, CHUNK_CELLS // max(1, matrix.shape[1]))
@@ -80,12 +81,18 @@ def _cells(matrix: Any) -> Cells:
     for (row, column), block in blocks:
         if isinstance(block, pd.DataFrame):
             block = block.to_numpy(float, na_value=np.nan)
+        if np.ma.isMaskedArray(block):
+            block = np.ma.filled(block.astype(float), np.nan)
         entries = sparse.coo_array(
             block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block, dtype=float
         )
         entries.sum_duplicates()
         cells.add(row + entries.row, column + entries.col, entries.data)
     return cells
+
+
+def _is_sparse(matrix: Any) -> bool:
+    return sparse.issparse(matrix) or hasattr(matrix, "to_scipy_sparse")
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

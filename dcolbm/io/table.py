@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcolbm import tuning
+from dcolbm.arrays import renumbered
 from dcolbm.errors import InputError
 from dcolbm.io import limits
 
@@ -19,10 +21,16 @@ CHUNK_CELLS = 1 << 20
 
 
 class Cells:
-    """Non-zero cells in any order, which move to a temporary file once they are many."""
+    """Non-zero cells in any order. If they `may_spill`, many of them move to a temporary file."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(CHUNK_CELLS * CELL.itemsize)  # noqa: SIM115
+    def __init__(self, may_spill: bool = True) -> None:
+        self.may_spill, self.count = may_spill, 0
+        most_bytes = tuning.IN_MEMORY_NONZERO * CELL.itemsize if may_spill else 0  # 0: no limit
+        self._file = tempfile.SpooledTemporaryFile(most_bytes)  # noqa: SIM115
+
+    @property
+    def in_memory(self) -> bool:
+        return not self.may_spill or self.count <= tuning.IN_MEMORY_NONZERO
 
     def __del__(self) -> None:
         self._file.close()
@@ -34,7 +42,9 @@ class Cells:
                 raise InputError("is damaged: a cell's position is outside the table")
         cells = np.empty(len(values), CELL)
         cells["taxon"], cells["sample"], cells["value"] = taxa, samples, values
-        self._file.write(cells[cells["value"] != 0].tobytes())
+        cells = cells[cells["value"] != 0]
+        self._file.write(cells.tobytes())
+        self.count += len(cells)
 
     def add_dense(self, block: NDArray, first_taxon: int = 0) -> None:
         """Append the cells of whole rows of taxa."""
@@ -59,9 +69,14 @@ class Table:
     source: dict[str, Any] = field(default_factory=dict)  # what was understood, for `info`
     runs: Iterator[csr_array] | None = None  # in place of `cells`: shards (samples, taxa), in order
 
+    def labels(self) -> dict[str, NDArray]:
+        """The `taxa`, the `samples` and any `lineages`, as arrays."""
+        given = {"taxa": self.taxa, "samples": self.samples, "lineages": self.lineages}
+        return {name: np.array(labels, object) for name, labels in given.items() if labels}
+
     def transposed(self) -> "Table":
         """The same cells with taxa and samples swapped, for a file with samples in rows."""
-        cells = Cells()
+        cells = Cells(self.cells.may_spill)
         for chunk in self.cells:
             cells.add(chunk["sample"], chunk["taxon"], chunk["value"])
         return Table(self.samples, self.taxa, cells, source=self.source)
@@ -77,7 +92,7 @@ class Table:
 
     def subset(self, taxa: NDArray, samples: NDArray) -> "Table":
         """Only the taxa and the samples that are true in these masks."""
-        cells, row, column = Cells(), np.cumsum(taxa) - 1, np.cumsum(samples) - 1
+        cells, row, column = Cells(self.cells.may_spill), renumbered(taxa), renumbered(samples)
         for chunk in self.cells:
             chunk = chunk[taxa[chunk["taxon"]] & samples[chunk["sample"]]]
             cells.add(row[chunk["taxon"]], column[chunk["sample"]], chunk["value"])

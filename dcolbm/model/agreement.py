@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.special import entr
 
+from dcolbm import tuning
+
 
 def adjusted_rand(first: NDArray, second: NDArray) -> float:
     """1 for the same groups, and about 0 for unrelated ones. Labels count from 0."""
@@ -32,7 +34,7 @@ def adjusted_information(labels: NDArray, values: NDArray) -> tuple[float, float
         return entropy(labels.astype(int) * (values.max(initial=0) + 1) + codes)
 
     rng, own = np.random.default_rng(0), (entropy(labels), entropy(values))
-    shuffles = int(np.clip(50_000 // max(len(values), 1), 2, 50))
+    shuffles = int(np.clip(tuning.SHUFFLED_SAMPLES // max(len(values), 1), *tuning.SHUFFLES))
     chance = sum(own) - float(np.mean([joint(rng.permutation(values)) for _ in range(shuffles)]))
     excess = sum(own) - joint(values) - chance
     return excess / max(sum(own) / 2 - chance, 1e-9), excess / max(own[1] - chance, 1e-9)

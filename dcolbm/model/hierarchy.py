@@ -4,10 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.linalg import LinearOperator, eigsh
 
+from dcolbm import tuning
 from dcolbm.compiled import compiled
 
-_GROWTH, _COARSEST = 4, 8  # from one cut of a phylogeny to the next; the fewest clades in one
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A rank of a taxonomy, or a cut of a phylogeny."""
+
+    name: str
+    clades: NDArray  # of each taxon
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +31,10 @@ class Hierarchy:
         """From a tree as `pruned` gives it, at any scale."""
         depths = descend(parents, lengths)[leaves[leaves > 0]]
         lengths = lengths / depths.mean() if depths.any() else np.ones_like(lengths)
-        return cls(parents, np.maximum(lengths, lengths.mean() / 100), leaves)
+        return cls(parents, np.maximum(lengths, lengths.mean() * tuning.SHORTEST_BRANCH), leaves)
 
     def cuts(self) -> list[NDArray]:
-        """Nested groupings of the taxa, coarsest first, each about `_GROWTH` times the last.
+        """Nested groupings of the taxa, coarsest first, each a few times the last.
 
         Groups are connected pieces of the tree with about equal numbers of members, so neither
         the tree's balance nor its branch lengths matter. Taxa with no place form one group.
@@ -34,8 +42,8 @@ class Hierarchy:
         placed = self.leaves > 0
         members, places = np.arange(placed.sum()), self.leaves[placed]
         cuts = []
-        while len(places) >= _GROWTH * _COARSEST:
-            groups, places = _gather(self.parents, places, _GROWTH - 1)
+        while len(places) >= tuning.CUT_GROWTH * tuning.FEWEST_CLADES:
+            groups, places = _gather(self.parents, places, tuning.CUT_GROWTH - 1)
             members = groups[members]
             cuts.append(np.full(len(placed), len(places)))
             cuts[-1][placed] = members
@@ -47,7 +55,6 @@ class Hierarchy:
 
     def coordinates(self, n_axes: int) -> NDArray:
         """Principal coordinates (n_taxa, n_axes), taking path lengths as squared distances."""
-        from scipy.sparse.linalg import LinearOperator, eigsh
 
         def centred_product(vector: NDArray) -> NDArray:
             on_nodes = np.bincount(self.leaves, vector - vector.mean(), len(self.parents))

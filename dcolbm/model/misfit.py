@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from dcolbm import tuning
 from dcolbm.model.laws import Law
 
 
@@ -18,4 +19,4 @@ def misfit(law: Law, sums: NDArray, exposure: NDArray, alpha: NDArray, labels: N
 
 def misfit_limit(fitted: NDArray) -> float:
     """From the fitted samples' misfits: the most that still counts as fitting a block."""
-    return float(1.25 * np.quantile(fitted, 0.99) + 1e-6)
+    return float(tuning.MISFIT_MARGIN * np.quantile(fitted, tuning.MISFIT_QUANTILE) + 1e-6)

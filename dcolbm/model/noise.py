@@ -5,11 +5,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-# The deviance per non-zero overstates the noise of a sparse table. A large table needs that slack,
-# as any misfit becomes significant; one with fewer samples than this gets a share of it.
-_LARGE_TABLE = 2000
-_MOST_SLACK = 2  # φ over the mean dispersion of the non-zeros
-_LEAST_DISPERSION = 1e-3  # for a table with no noise at all
+from dcolbm import tuning
+from dcolbm.arrays import indicator
 
 
 def noise(values: csr_array, groupings: list[NDArray]) -> tuple[float, NDArray]:
@@ -22,16 +19,17 @@ def noise(values: csr_array, groupings: list[NDArray]) -> tuple[float, NDArray]:
     values = values.astype(np.float64)
     estimates = [_dispersions(values, labels) for labels in groupings]
     by_taxon = np.mean([each for _, each in estimates], axis=0)
-    share = min(np.log(values.shape[0]) / np.log(_LARGE_TABLE), 1)
+    share = min(np.log(values.shape[0]) / np.log(tuning.FULL_SLACK_SAMPLES), 1)
     overall = share * np.mean([whole for whole, _ in estimates])
-    overall = max(min(overall, _MOST_SLACK * by_taxon[values.indices].mean()), _LEAST_DISPERSION)
+    overall = max(
+        min(overall, tuning.MOST_SLACK * by_taxon[values.indices].mean()), tuning.LEAST_DISPERSION
+    )
     return float(overall), overall / np.maximum(by_taxon, overall)
 
 
 def _dispersions(values: csr_array, labels: NDArray) -> tuple[float, NDArray]:
     """The deviance per non-zero, and each taxon's squared residuals over its total."""
-    n_samples, margins = len(labels), values.sum(axis=1)
-    groups = csr_array((np.ones(n_samples), (labels, np.arange(n_samples))))
+    margins, groups = values.sum(axis=1), indicator(labels, labels.max() + 1)
     sums = (groups @ values).toarray()
     shares = sums / (groups @ margins)[:, None]
 

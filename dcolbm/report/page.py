@@ -12,46 +12,51 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from dcolbm import tuning
+from dcolbm.analysis.clades import departures
+from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.options import flag
 from dcolbm.report import structure, studies, trust
-from dcolbm.report.blocks import Reading, short
-from dcolbm.results.clades import departures
-from dcolbm.results.collection import Collection
-from dcolbm.results.model import Model
-
-_BROAD_FROM, _BROAD = 10, 6  # With so many sample blocks, the page begins with so few groups.
-_GROUPS_SHOWN = 4
+from dcolbm.results.collection import CollectionResult
+from dcolbm.results.record import Provenance
+from dcolbm.results.result import Result
 
 
-def page(result: Model | Collection) -> str:
-    if isinstance(result, Collection):
-        groups = [_facts(model) for model in result.models[:_GROUPS_SHOWN]]
-        return (
-            _templates()
-            .get_template("collection.html")
-            .render(collection=result, summary=result.summary, groups=groups)
-        )
-    return _templates().get_template("fit.html").render(summary=result.summary, fit=_facts(result))
+def page(result: Result | CollectionResult) -> str:
+    if isinstance(result, CollectionResult):
+        groups = [_facts(model) for model in result.models[: tuning.GROUPS_SHOWN]]
+        return _rendered("collection.html", result.models[0], collection=result, groups=groups)
+    return _rendered("fit.html", result, fit=_facts(result))
 
 
-def _facts(model: Model) -> dict[str, Any]:
+def _rendered(template: str, model: Result, **more: Any) -> str:
+    """The `model` gives the law and the provenance, which a collection's groups share."""
+    shared = {"calibration": model.calibration, "record": model.record}
+    return (
+        _templates()
+        .get_template(template)
+        .render(provenance=model.record.provenance, **shared, **more)
+    )
+
+
+def _facts(model: Result) -> dict[str, Any]:
     broad = None
-    if model.sums.shape[1] >= _BROAD_FROM:
-        coarse = model.cut(sample_blocks=_BROAD)
+    if model.sums.shape[1] >= tuning.BROAD_GROUPS_FROM:
+        coarse = model.cut(sample_blocks=tuning.BROAD_GROUPS)
         pairs = np.unique(
             [coarse.sample_axis.labels, model.sample_axis.numbers[model.sample_axis.labels]], axis=1
         )
         broad = [
             facts | {"members": pairs[1][pairs[0] == k]}
-            for k, facts in enumerate(Reading(coarse).sample_blocks)
+            for k, facts in enumerate(BlockDescriptions(coarse).sample_blocks)
         ]
     return {
         "model": model,
-        "reading": Reading(model),
+        "described": BlockDescriptions(model),
         "broad": broad,
         "departures": departures(model),
         "sure": {
-            name: (getattr(model, name)["probability"].dropna() >= 0.9).mean()
+            name: (getattr(model, name)["probability"].dropna() >= tuning.SURE_PROBABILITY).mean()
             for name in ("samples", "taxa")
         },
         "follows": dict(
@@ -68,7 +73,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(structure=structure, studies=studies, trust=trust, command=_command)
+    environment.globals.update(
+        structure=structure, studies=studies, trust=trust, tuning=tuning, command=_command
+    )
     environment.filters.update(
         png=_png,
         short=short,
@@ -92,9 +99,9 @@ def _png(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _command(summary: dict[str, Any], verb: str) -> str:
-    words = ["dcolbm", verb, *summary["data"], "-o", "OUT"]
-    for name, value in summary["options"].items():
+def _command(provenance: Provenance, verb: str) -> str:
+    words = ["dcolbm", verb, *provenance.data, "-o", "OUT"]
+    for name, value in provenance.options.items():
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
         else:

@@ -6,34 +6,34 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from dcolbm.report.blocks import Reading, short
+from dcolbm.analysis.clades import main_blocks
+from dcolbm.analysis.colours import block_colours
+from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.report.canvas import canvas, literal
-from dcolbm.results.clades import main_blocks
-from dcolbm.results.colours import block_colours
-from dcolbm.results.model import Model
+from dcolbm.results.result import Result
 
 _GREY = "#bbbbbb"
 
 
-def _reading(model: Model | Reading) -> Reading:
-    return model if isinstance(model, Reading) else Reading(model)
+def _described(model: Result | BlockDescriptions) -> BlockDescriptions:
+    return model if isinstance(model, BlockDescriptions) else BlockDescriptions(model)
 
 
-def _sample_labels(reading: Reading, order: list[int]) -> list[str]:
-    numbers = reading.model.sample_axis.numbers
-    return [literal(f"{reading.sample_name(block)}  {numbers[block]}") for block in order]
+def _sample_labels(described: BlockDescriptions, order: list[int]) -> list[str]:
+    numbers = described.model.sample_axis.numbers
+    return [literal(f"{described.sample_name(block)}  {numbers[block]}") for block in order]
 
 
-def table(model: Model | Reading) -> Figure:
+def table(model: Result | BlockDescriptions) -> Figure:
     """The table, reordered by blocks and binned."""
-    reading = _reading(model)
-    fitted, portrait = reading.model, reading.model.portrait
+    described = _described(model)
+    fitted, heatmap = described.model, described.model.heatmap
     figure, axes = canvas((5.6, 5.0), (0.6, 0.9, 0.55, 0.1))
     places = [
-        np.argsort(reading.order(axis))[blocks]
-        for axis, blocks in enumerate((portrait.taxon_blocks, portrait.sample_blocks))
+        np.argsort(described.order(axis))[blocks]
+        for axis, blocks in enumerate((heatmap.taxon_blocks, heatmap.sample_blocks))
     ]
-    image = portrait.image[np.ix_(*(np.argsort(each, kind="stable") for each in places))] ** 2
+    image = heatmap.image[np.ix_(*(np.argsort(each, kind="stable") for each in places))] ** 2
     logs = np.log10(np.maximum(image, 1e-12))
     top = float(np.quantile(logs[image > 0], 0.995))
     shown = axes.imshow(
@@ -49,7 +49,7 @@ def table(model: Model | Reading) -> Figure:
         ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 32
         for end in ends[:-1]:
             line(end, color="#444444", linewidth=0.4)
-        ticks((ends - sizes / 2)[roomy], own.numbers[reading.order(k)][roomy], fontsize=7)
+        ticks((ends - sizes / 2)[roomy], own.numbers[described.order(k)][roomy], fontsize=7)
     axes.set(xlabel="samples, by block", ylabel="taxa, by block")
     figure.colorbar(
         shown, figure.add_axes((0.86, 0.3, 0.025, 0.45)), label="log₁₀ relative abundance"
@@ -57,10 +57,10 @@ def table(model: Model | Reading) -> Figure:
     return figure
 
 
-def enrichment(model: Model | Reading) -> Figure:
+def enrichment(model: Result | BlockDescriptions) -> Figure:
     """Each taxon block's abundance in each sample block, against its mean."""
-    reading = _reading(model)
-    fitted, rows, columns = reading.model, reading.order(0), reading.order(1)
+    described = _described(model)
+    fitted, rows, columns = described.model, described.order(0), described.order(1)
     values = (
         fitted.blocks["enrichment"].to_numpy().reshape(fitted.sums.shape)[np.ix_(rows, columns)]
     )
@@ -69,12 +69,14 @@ def enrichment(model: Model | Reading) -> Figure:
     shown = axes.imshow(np.log2(np.maximum(values, 1e-3)), "RdBu_r", vmin=-4, vmax=4, aspect="auto")
     names = [
         literal(
-            "{}  {}".format(short(reading.taxon_blocks[q]["name"]), fitted.taxon_axis.numbers[q])
+            "{}  {}".format(short(described.taxon_blocks[q]["name"]), fitted.taxon_axis.numbers[q])
         )
         for q in rows
     ]
     axes.set_yticks(range(len(rows)), names, fontsize=7)
-    axes.set_xticks(range(len(columns)), _sample_labels(reading, columns), fontsize=7, rotation=90)
+    axes.set_xticks(
+        range(len(columns)), _sample_labels(described, columns), fontsize=7, rotation=90
+    )
     bar = figure.add_axes((1 - 0.68 / width, 0.45, 0.12 / width, 0.4))
     figure.colorbar(shown, bar, label="log₂ enrichment", ticks=[-4, -2, 0, 2, 4]).ax.tick_params(
         labelsize=8
@@ -82,11 +84,11 @@ def enrichment(model: Model | Reading) -> Figure:
     return figure
 
 
-def composition(model: Model | Reading) -> Figure:
+def composition(model: Result | BlockDescriptions) -> Figure:
     """The mean composition of each sample block."""
-    reading = _reading(model)
-    order, names = reading.order(1), reading.clades[1]
-    shares = reading.composition[:, order]
+    described = _described(model)
+    order, names = described.order(1), described.clades[1]
+    shares = described.composition[:, order]
     main = np.argsort(-(shares.mean(axis=1) + shares.max(axis=1) / 4))[:12]
     parts = np.vstack([shares[main], np.maximum(1 - shares[main].sum(axis=0), 0)])
     colours, ends = [*block_colours(len(main)), _GREY], np.cumsum(parts, axis=0)
@@ -105,7 +107,7 @@ def composition(model: Model | Reading) -> Figure:
         )
     )
     axes.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6), xlabel="mean share of reads")
-    axes.set_yticks(range(len(order)), _sample_labels(reading, order), fontsize=7)
+    axes.set_yticks(range(len(order)), _sample_labels(described, order), fontsize=7)
     labels = [*(literal(short(name, 26)) for name in names[main]), "the rest"]
     patches = [Patch(color=colour) for colour in colours]
     axes.legend(
@@ -121,10 +123,10 @@ def composition(model: Model | Reading) -> Figure:
     return figure
 
 
-def merge_tree(model: Model | Reading, axis: str = "samples") -> Figure:
+def merge_tree(model: Result | BlockDescriptions, axis: str = "samples") -> Figure:
     """The order in which the blocks of the `samples`, or of the `taxa`, would merge."""
-    reading, k = _reading(model), int(axis == "samples")
-    order, merges = reading.order(k), reading.model.merge_trees[k]
+    described, k = _described(model), int(axis == "samples")
+    order, merges = described.order(k), described.model.merge_trees[k]
     heights = np.maximum.accumulate(np.log10(np.maximum(merges[:, 2], 1)))
     floor = heights.min(initial=np.inf) - 0.2 if len(merges) else 0.0
     places, reached, lines = np.argsort(order).astype(float), np.full(len(order), floor), []
@@ -140,9 +142,9 @@ def merge_tree(model: Model | Reading, axis: str = "samples") -> Figure:
         places[a], reached[a] = (places[a] + places[b]) / 2, height
     figure, axes = canvas((5.4, max(1.6, 0.14 * len(order)) + 0.7), (2.3, 0.1, 0.55, 0.1))
     axes.add_collection(LineCollection(lines, colors="#0072B2", linewidths=1))
-    blocks = reading.taxon_blocks
+    blocks = described.taxon_blocks
     labels = (
-        _sample_labels(reading, order)
+        _sample_labels(described, order)
         if k
         else [literal(f"{short(blocks[q]['name'])}  {blocks[q]['number']}") for q in order]
     )
@@ -155,13 +157,13 @@ def merge_tree(model: Model | Reading, axis: str = "samples") -> Figure:
     return figure
 
 
-def rank_flow(model: Model | Reading) -> Figure:
+def rank_flow(model: Result | BlockDescriptions) -> Figure:
     """Where the taxa go as each clade's main block gives way, rank by rank, to their own."""
-    reading = _reading(model)
-    fitted, place = reading.model, np.argsort(reading.order(0))
+    described = _described(model)
+    fitted, place = described.model, np.argsort(described.order(0))
     levels = {name: place[blocks] for name, blocks in main_blocks(fitted).items()}
     n_blocks, n_taxa = len(place), len(fitted.taxon_axis.labels)
-    colours, numbers = block_colours(n_blocks), fitted.taxon_axis.numbers[reading.order(0)]
+    colours, numbers = block_colours(n_blocks), fitted.taxon_axis.numbers[described.order(0)]
     figure, axes = canvas((7.2, 4.2), (0.2, 0.2, 0.45, 0.1))
 
     def tops(sizes: NDArray) -> NDArray:

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dcolbm.report.blocks import short
+from dcolbm.analysis.descriptions import short
 from dcolbm.report.canvas import canvas, literal
-from dcolbm.results.collection import Collection
-from dcolbm.results.model import Model
+from dcolbm.results.collection import CollectionResult
+from dcolbm.results.result import Result
 
 _MOST_NAMED = 60
 
@@ -26,7 +26,7 @@ def _heatmap(
     return figure, axes
 
 
-def proportions(model: Model, axis: str = "samples") -> Figure:
+def proportions(model: Result, axis: str = "samples") -> Figure:
     """For one group of a collection: the share of each table's `samples`, or `taxa`, by block."""
     counts = getattr(model, axis).groupby(["table", "block"]).size().unstack(fill_value=0)
     counts = counts[counts.sum(axis=1) > 0]
@@ -39,7 +39,7 @@ def proportions(model: Model, axis: str = "samples") -> Figure:
     return figure
 
 
-def partition(collection: Collection) -> Figure:
+def partition(collection: CollectionResult) -> Figure:
     """The dissimilarities between the tables, with each group in a frame."""
     names = [name for group in collection.groups for name in group]
     values = np.sqrt(collection.dissimilarities.loc[names, names].to_numpy())

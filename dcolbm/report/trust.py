@@ -5,14 +5,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dcolbm.report.canvas import canvas
-from dcolbm.results.model import Model
+from dcolbm.results.result import Result
 
 _BLUE, _ORANGE = "#0072B2", "#D55E00"
 
 
-def criterion(model: Model) -> Figure:
+def criterion(model: Result) -> Figure:
     """How far below the best each explored pair of block counts ended."""
-    path, name = model.path, model.summary["criterion"]
+    path, name = model.path, model.record.criterion
     explored = path[(path["level"] == "taxa") & ~path["stage"].isin(["null", "final"])]
     # A pilot's criterion compares only with the same pilot's. It is where most models are tried.
     explored = explored[explored["n_samples"] == explored["n_samples"].mode().min()]
@@ -39,11 +39,11 @@ def criterion(model: Model) -> Figure:
     return figure
 
 
-def convergence(model: Model) -> Figure:
+def convergence(model: Result) -> Figure:
     """The bound over the last run of EM."""
-    history = np.array(model.summary["elbo_history"])
+    history = np.array(model.record.elbo_history)
     figure, axes = canvas()
-    gain = max(model.summary["bicl"] - model.summary["null_bicl"], 1)
+    gain = max(model.record.bicl - model.record.null_bicl, 1)
     behind = 100 * (history[-1] - history) / gain
     axes.plot(np.arange(1, len(history) + 1), behind, "o-", color=_BLUE, markersize=3)
     axes.set_ylim(np.array([-0.1, 1.1]) * max(behind.max(), 1))
@@ -52,7 +52,7 @@ def convergence(model: Model) -> Figure:
     return figure
 
 
-def certainty(model: Model) -> Figure:
+def certainty(model: Result) -> Figure:
     """The share of samples, and of taxa, whose block has at least each probability."""
     figure, axes = canvas()
     steps = np.linspace(0, 0.999, 100)
@@ -71,7 +71,7 @@ def certainty(model: Model) -> Figure:
     return figure
 
 
-def depths(model: Model) -> Figure:
+def depths(model: Result) -> Figure:
     """The median depth of each sample block, and its middle 80%."""
     by_block = model.fitted_samples.groupby("block")["depth"]
     low, median, high = (np.log10(by_block.quantile(q).astype(float)) for q in (0.1, 0.5, 0.9))
@@ -90,9 +90,9 @@ def depths(model: Model) -> Figure:
     return figure
 
 
-def variance(model: Model) -> Figure:
+def variance(model: Result) -> Figure:
     """Each taxon's variance against its mean, beside what counting alone would give."""
-    moments = model.portrait.moments[:: 1 + len(model.portrait.moments) // 5000].astype(float)
+    moments = model.heatmap.moments[:: 1 + len(model.heatmap.moments) // 5000].astype(float)
     mean, square = moments.T / len(model.sample_axis.labels)
     spread = square - mean**2
     shown = spread > 1e-6 * square
@@ -106,7 +106,7 @@ def variance(model: Model) -> Figure:
         alpha=0.5,
         label="a taxon",
     )
-    if model.summary["counts"]:
+    if model.record.provenance.counts:
         ends = np.log10([mean.min(), mean.max()])
         noise = np.log10((1 / model.fitted_samples["depth"]).mean())
         axes.plot(ends, ends + noise, "--", color=_ORANGE, label="counting noise alone")

@@ -8,19 +8,18 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import entr, xlogy
 
+from dcolbm.data.selection import Listing
 from dcolbm.errors import InputError, examples
+from dcolbm.io.matching import positions
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class Axis(Listing):
     """Every input id, and the memberships of the nodes that were fitted.
 
     Blocks are positions from 0 in the arrays, and `numbers` for people.
     """
 
-    ids: pd.DataFrame  # the key of each input id
-    facts: pd.DataFrame  # more columns for each, such as the `reason` for having no block
-    nodes: NDArray  # each id's node, or -1; taxa that were collapsed share one
     memberships: csr_array  # (n_nodes, n_blocks)
     labels: NDArray  # each node's block
     numbers: NDArray
@@ -36,24 +35,13 @@ class Axis:
         if id_column not in keys:
             raise InputError(f"the cells need a column named {id_column}")
         names = [name for name in self.ids if name in keys]
-        ours = pd.MultiIndex.from_frame(self.ids[names])
-        unique = np.flatnonzero(~ours.duplicated(keep=False))
-        found = ours[unique].get_indexer(pd.MultiIndex.from_frame(keys[names].astype(str)))
+        found = positions(keys[names].astype(str), self.ids[names])
         if (found < 0).any():
             raise InputError(
                 f"{id_column} {examples(keys[id_column][found < 0])} is not in the model, or is "
                 "repeated and needs its batch"
             )
-        return unique[found]
-
-    def matching(self, ids: pd.DataFrame) -> NDArray:
-        """For each of another fit's `ids`, the node here or -1: by its key, or else its id."""
-        rows = pd.MultiIndex.from_frame(self.ids).get_indexer(pd.MultiIndex.from_frame(ids))
-        ours, theirs = (frame.iloc[:, 0] for frame in (self.ids, ids))
-        lone = ours[~ours.duplicated(keep=False)]
-        by_id = np.append(lone.index, -1)[pd.Index(lone).get_indexer(theirs)]
-        rows = np.where((rows < 0) & ~theirs.duplicated(keep=False), by_id, rows)
-        return np.append(self.nodes, -1)[rows]
+        return found
 
     def table(self) -> pd.DataFrame:
         """A row for each id, with its `block` and the `probability` of that."""

@@ -1,28 +1,58 @@
 """A fitted collection: a model for each group of tables."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
-from dcolbm.results.model import Model
+from dcolbm.results.record import CollectionRecord
+from dcolbm.results.result import Result
+
+R = TypeVar("R", bound=Result, covariant=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Collection:
-    """`models[k]` is the joint fit of the tables `summary["groups"][k]`."""
+class CollectionResult(Generic[R]):
+    """`models[k]` is the joint fit of the tables `groups[k]`."""
 
-    models: list[Model]
-    summary: dict[str, Any]
+    models: Sequence[R]
+    record: CollectionRecord
 
     def __repr__(self) -> str:
         sizes = [len(group) for group in self.groups]
-        return f"<dcolbm.Collection: {self.summary['model']}, groups of {sizes} tables>"
+        return f"<dcolbm.Collection: {self.models[0].record.model}, groups of {sizes} tables>"
 
     @property
     def groups(self) -> list[list[str]]:
-        return list(self.summary["groups"])
+        """The names of each group's tables."""
+        return [list(model.record.studies or ()) for model in self.models]
+
+    @property
+    def bicl(self) -> float:
+        """Summed over the groups."""
+        return sum(model.record.bicl for model in self.models)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds."""
+        records = [model.record for model in self.models]
+        return {
+            **self.models[0].law_summary(),
+            "criterion": records[0].criterion,
+            "elbo": sum(record.elbo for record in records),
+            "bicl": self.bicl,
+            "icl": sum(record.icl for record in records),
+            "converged": all(record.converged for record in records),
+            "model": records[0].model,
+            "density": records[0].density,
+            "groups": self.groups,
+            "group_blocks": [list(model.sums.shape) for model in self.models],
+            "group_bicl": [record.bicl for record in records],
+            **asdict(records[0].provenance),
+            **self.record.summary(),
+        }
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -52,14 +82,8 @@ class Collection:
     @property
     def dissimilarities(self) -> pd.DataFrame:
         """Between the tables, under the joint fit of them all."""
-        names = self.summary["tables"]
-        return pd.DataFrame(self.summary["dissimilarities"], pd.Index(names, name="table"), names)
-
-    def save(self, out: str | Path, overwrite: bool = False, report: bool = True) -> None:
-        """Write the collection's files, and a folder for each group: all of them, or none."""
-        from dcolbm.results.files import save_collection
-
-        save_collection(self, Path(out), overwrite, report)
+        names = self.record.tables
+        return pd.DataFrame(self.record.dissimilarities, pd.Index(names, name="table"), names)
 
     def _stacked(self, name: str) -> pd.DataFrame:
         frames = [getattr(model, name).assign(group=k) for k, model in enumerate(self.models, 1)]

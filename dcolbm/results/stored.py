@@ -11,33 +11,38 @@ import zarr
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcolbm.data.covariates import SampleCoding
+from dcolbm.data.terms import ColumnTerms, DistanceTerms
 from dcolbm.errors import InputError
 from dcolbm.io.tree import Tree
+from dcolbm.model.calibration import Calibration
 from dcolbm.model.laws import LAWS
 from dcolbm.results.axis import Axis
-from dcolbm.results.collection import Collection
-from dcolbm.results.model import Model, Scales
-from dcolbm.results.portrait import Portrait
-from dcolbm.store.annotations import frame_arrays, read_frame
+from dcolbm.results.collection import CollectionResult
+from dcolbm.results.covariates import SampleCovariates
+from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.migration import Arrays, from_version_1
+from dcolbm.results.record import CollectionRecord, FitRecord
+from dcolbm.results.result import Result, Scales
+from dcolbm.store.annotations import frame_arrays, frame_of
 from dcolbm.store.groups import Group
 
-FORMAT, VERSION = "dcolbm-model", 1
-_AXIS = ("nodes", "labels", "numbers", "proportions")
+FORMAT, VERSION = "dcolbm-model", 2
+_AXIS = ("nodes", "filtered", "labels", "numbers", "proportions")
+_SCALES = ("sample_margins", "sample_weights", "studies", "log_densities")
 
 
-def write_model(model: Model, folder: Path) -> None:
-    scales = model.scales
-    groups = {
+def write_model(model: Result, folder: Path) -> None:
+    calibration, scales = model.calibration, model.scales
+    groups: Arrays = {
         "blocks": {"sums": model.sums, "exposure": model.exposure},
-        "scales": {
-            name: getattr(scales, name)
-            for name in ("weights", "sample_margins", "studies", "log_densities")
-        },
+        "scales": {name: getattr(scales, name) for name in _SCALES},
         "scales/margins": _sparse_arrays(scales.margins),
-        "portrait": vars(model.portrait),
+        "portrait": vars(model.heatmap),
         "metadata": frame_arrays(model.metadata),
         **{f"tables/{name}": _columns(table) for name, table in model.tables.items()},
     }
+    groups["scales"]["weights"] = calibration.taxon_weights
     for name, axis in (("taxa", model.taxon_axis), ("samples", model.sample_axis)):
         groups[name] = {part: getattr(axis, part) for part in _AXIS}
         groups[f"{name}/memberships"] = _sparse_arrays(axis.memberships)
@@ -45,79 +50,112 @@ def write_model(model: Model, folder: Path) -> None:
     if model.ancestry:
         tree, leaves = model.ancestry
         groups["tree"] = {"parents": tree.parents, "lengths": tree.lengths, "leaves": leaves}
+    columns = []
+    if covariates := model.covariates:
+        columns = [asdict(each) for each in covariates.coding.columns]
+        groups["covariates"] = {
+            "coefficients": covariates.coefficients,
+            "blocks": covariates.blocks,
+        }
+        if covariates.coding.distances:
+            groups["covariates/distances"] = vars(covariates.coding.distances)
     root = zarr.create_group(folder)
     written = [Group.write(str(folder), path, arrays) for path, arrays in groups.items()]
+    law = {"name": model.law.name, **asdict(model.law)}
     root.update_attributes(
         {
             "format": FORMAT,
             "version": VERSION,
-            "law": {"name": model.law.name, **asdict(model.law)},
-            "summary": model.summary,
+            "law": law | {"reference_depth": calibration.reference_depth},
+            "summary": model.own_summary(),
+            "notes": model.record.notes,
+            "covariate_columns": columns,
             "checksums": {group.path: group.checksums for group in written},
         }
     )
 
 
-def load(path: str | Path) -> Model | Collection:
-    """What a result's folder holds: a model, or a collection of them."""
-    if not Path(path, "group_1").is_dir():
-        return load_model(path)
-    summary = json.loads(Path(path, "summary.json").read_text())
-    folders = (Path(path, f"group_{k + 1}") for k in range(len(summary["groups"])))
-    return Collection([load_model(folder) for folder in folders], summary)
+def is_collection(path: str | Path) -> bool:
+    return Path(path, "group_1").is_dir()
 
 
-def load_model(path: str | Path) -> Model:
+def read_collection(path: str | Path) -> CollectionResult[Result]:
+    try:
+        summary = json.loads(Path(path, "summary.json").read_bytes())
+        record, n_groups = CollectionRecord.of_summary(summary), len(summary["groups"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a whole collection: it has no readable summary") from error
+    models = [read_model(Path(path, f"group_{k + 1}")) for k in range(n_groups)]
+    return CollectionResult(models, record)
+
+
+def read_model(path: str | Path) -> Result:
     """The model in a result's folder, or in its `model.zarr`."""
     path = Path(path).resolve()  # A link such as `latest` may move on while it is read.
-    folder = Path(path, "model.zarr") if Path(path, "model.zarr").is_dir() else Path(path)
-    if Path(path, "group_1").is_dir():
+    folder = path / "model.zarr" if (path / "model.zarr").is_dir() else path
+    if is_collection(path):
         raise InputError(f"{path} is a collection: name one of its groups, such as {path}/group_1")
     try:
-        record: dict[str, Any] = json.loads((folder / "zarr.json").read_bytes())["attributes"]
-        if record["format"] != FORMAT:
+        attributes: dict[str, Any] = json.loads((folder / "zarr.json").read_bytes())["attributes"]
+        if attributes["format"] != FORMAT:
             raise KeyError("format")
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{path} is not a dcolbm result: it has no readable model.zarr") from error
-    if record["version"] > VERSION:
+    if attributes["version"] > VERSION:
         raise InputError(f"{path} was written by a newer dcolbm: upgrade to open it")
+    groups = {
+        name: Group(name, checksums).read_all(str(folder))
+        for name, checksums in attributes["checksums"].items()
+    }
+    if attributes["version"] == 1:
+        from_version_1(attributes, groups)
+    return _model(attributes, groups)
 
-    def read(group: str) -> dict[str, NDArray]:
-        return Group(group, record["checksums"][group]).read_all(str(folder))
 
-    def matrix(group: str) -> csr_array:
-        arrays = read(group)
-        return csr_array(
-            (arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"])
-        )
-
+def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
     def axis(name: str) -> Axis:
-        ids, facts = (pd.DataFrame(read(f"{name}/{part}")) for part in ("ids", "facts"))
-        return Axis(ids, facts, memberships=matrix(f"{name}/memberships"), **read(name))
+        ids, facts = (pd.DataFrame(groups[f"{name}/{part}"]) for part in ("ids", "facts"))
+        return Axis(ids, facts, memberships=_sparse(groups[f"{name}/memberships"]), **groups[name])
 
+    law, scales = attributes["law"], groups["scales"]
+    kind, depth = LAWS[law.pop("name")], law.pop("reference_depth")
     ancestry = None
-    if "tree" in record["checksums"]:
-        tree = read("tree")
+    if tree := groups.get("tree"):
         names = np.full(len(tree["parents"]), "", object)
         ancestry = Tree(tree["parents"], tree["lengths"], names), tree["leaves"]
-    tables = [group for group in record["checksums"] if group.startswith("tables/")]
-    return Model(
-        LAWS[record["law"].pop("name")](**record["law"]),
-        axis("taxa"),
-        axis("samples"),
-        scales=Scales(margins=matrix("scales/margins"), **read("scales")),
-        summary=record["summary"],
-        tables={group.removeprefix("tables/"): pd.DataFrame(read(group)) for group in tables},
-        metadata=read_frame(str(folder), Group("metadata", record["checksums"]["metadata"])),
-        portrait=Portrait(**read("portrait")),
+    covariates = None
+    if "covariates" in groups:
+        distances = groups.get("covariates/distances")
+        columns = [ColumnTerms(**each) for each in attributes["covariate_columns"]]
+        coding = SampleCoding(columns, DistanceTerms(**distances) if distances else None)
+        covariates = SampleCovariates(coding, **groups["covariates"])
+    return Result(
+        calibration=Calibration(kind(**law), depth, scales.pop("weights")),
+        taxon_axis=axis("taxa"),
+        sample_axis=axis("samples"),
+        sums=groups["blocks"]["sums"],
+        exposure=groups["blocks"]["exposure"],
+        scales=Scales(margins=_sparse(groups["scales/margins"]), **scales),
+        record=FitRecord.of_summary(attributes["summary"], attributes["notes"]),
+        tables={
+            name.removeprefix("tables/"): pd.DataFrame(columns)
+            for name, columns in groups.items()
+            if name.startswith("tables/")
+        },
+        metadata=frame_of(groups["metadata"]),
+        heatmap=HeatmapSummary(**groups["portrait"]),
         ancestry=ancestry,
-        **read("blocks"),
+        covariates=covariates,
     )
 
 
 def _sparse_arrays(matrix: csr_array) -> dict[str, NDArray]:
     parts = {name: getattr(matrix, name) for name in ("data", "indices", "indptr")}
     return parts | {"shape": np.array(matrix.shape)}
+
+
+def _sparse(arrays: dict[str, NDArray]) -> csr_array:
+    return csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, NDArray]:

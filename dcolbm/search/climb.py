@@ -2,43 +2,21 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from dcolbm.engine.em import Fit, em
-from dcolbm.engine.problem import SAMPLES, TAXA, Problem
-from dcolbm.engine.stochastic import Stochastic
+from dcolbm import tuning
+from dcolbm.inference.em import Stop, em
+from dcolbm.inference.params import Fit
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.stochastic import Stochastic
+from dcolbm.parallel.executor import SERIAL, Executor
+from dcolbm.search.config import Goal
 from dcolbm.search.moves import Moves
 
 _log = logging.getLogger(__name__)
-
-# As shares of the gain over 1 x 1: when EM has converged, and when a round has found nothing.
-_EM_TOLERANCE, _ROUND_TOLERANCE = 2e-5, 3e-4
-_SWEEPS = 60
-_PATIENCE = 2  # rounds of the window
-
-
-@dataclass(frozen=True)
-class Goal:
-    """What is maximised, over which block counts."""
-
-    criterion: str  # "bicl" or "icl"
-    least: tuple[int, int]
-    most: tuple[int, int]
-    toll: float = 0.0  # what a taxon block must gain besides its penalty: see `Law.toll`
-
-    def score(self, fit: Fit) -> float:
-        """The criterion less the toll, or -inf outside the allowed block counts."""
-        if all(a <= n <= b for a, n, b in zip(self.least, fit.blocks, self.most, strict=True)):
-            return getattr(fit, self.criterion) - self.toll * fit.blocks[TAXA]
-        return -np.inf
-
-    def within(self, n_taxa: int, n_samples: int) -> "Goal":
-        """The goal for a pilot, a level of the tree or one table of a collection."""
-        least, most = ((min(q, n_taxa), min(r, n_samples)) for q, r in (self.least, self.most))
-        return replace(self, least=least, most=most)
 
 
 @dataclass
@@ -57,20 +35,23 @@ class Climb:
     def run(
         self,
         problem: Problem,
+        executor: Executor = SERIAL,
         stochastic: Stochastic | None = None,
         save: Callable[["Climb"], object] = lambda _: None,
     ) -> Fit:
-        rounds = _Rounds(self, problem, Moves(problem, self.rng, self.goal.toll), stochastic)
+        moves = Moves(problem, self.rng, self.goal.extra_block_penalty)
+        rounds = _Rounds(self, problem, moves, executor, stochastic)
         if not self.path:
             self.best = rounds.fit(self.best, "start", -np.inf)
             save(self)
-        while self.greedy or (self.idle < _PATIENCE and self.budget > 0):
+        while self.greedy or (self.idle < tuning.IDLE_ROUNDS and self.budget > 0):
             before = self.goal.score(self.best)
             if self.greedy:
                 rounds.greedy()
             else:
-                rounds.window(jitter=0.5 + self.idle / 2)
-            gained = self.goal.score(self.best) > before + max(_ROUND_TOLERANCE * self.gain, 0.01)
+                rounds.window(jitter=tuning.JITTER * (1 + self.idle))
+            notable = max(tuning.ROUND_TOLERANCE * self.gain, tuning.LEAST_ROUND_GAIN)
+            gained = self.goal.score(self.best) > before + notable
             self.idle = 0 if gained else self.idle + (not self.greedy)
             self.greedy = gained
             save(self)
@@ -86,6 +67,7 @@ class _Rounds:
     climb: Climb
     problem: Problem
     moves: Moves
+    executor: Executor
     stochastic: Stochastic | None
 
     def greedy(self) -> None:
@@ -108,11 +90,11 @@ class _Rounds:
                 for detour in (self._forwards, self._backwards):
                     if self.climb.budget > 0:
                         blocks = self.climb.best.blocks
-                        detour({k: max(2, blocks[k] // 4) if wide else 1 for k in axes}, jitter)
+                        detour({k: _wide(blocks[k]) if wide else 1 for k in axes}, jitter)
 
     def _forwards(self, widths: dict[int, int], jitter: float) -> None:
         fit = centre = self.climb.best
-        if len(widths) == 2 and self.problem.shape == self.problem.pilot.shape:
+        if len(widths) == 2 and self.problem.is_small:
             fit = self.moves.cleave(fit, widths[SAMPLES])
             fit = self._try(self.moves.split(fit, TAXA, widths[TAXA], widths[TAXA]), "split")
         else:
@@ -140,7 +122,7 @@ class _Rounds:
             return start
         # The bound that it would need, were the entropy to stay as it is.
         target = best.elbo - best.penalty + start.penalty
-        target += goal.toll * (start.blocks[TAXA] - best.blocks[TAXA])
+        target += goal.extra_block_penalty * (start.blocks[TAXA] - best.blocks[TAXA])
         fit = self.fit(start, move, target if goal.criterion == "bicl" else -np.inf)
         if goal.score(fit) > goal.score(best):
             self.climb.best = fit
@@ -149,25 +131,31 @@ class _Rounds:
     def fit(self, start: Fit, move: str, target: float) -> Fit:
         climb = self.climb
         if self.stochastic:
-            start = self.stochastic.warm_up(self.problem, start, climb.rng)
-        fit = em(self.problem, start, climb.null, _EM_TOLERANCE, _SWEEPS, target)
+            start = self.stochastic.warm_up(self.problem, start, climb.rng, self.executor)
+        stop = Stop(climb.null, tuning.CLIMB_TOLERANCE, tuning.CLIMB_SWEEPS, target)
+        fit = em(self.problem, start, stop, self.executor)
         climb.budget -= len(fit.history)
-        climb.path.append(describe(self.problem, fit, move))
+        climb.path.append(path_row(self.problem, fit, move))
         _log.debug("%s to %d x %d blocks: BIC-L %.1f", move, *fit.blocks, fit.bicl)
         return fit
 
 
+def _wide(n_blocks: int) -> int:
+    """How many blocks a wide detour changes."""
+    return max(2, int(n_blocks * tuning.WIDE_DETOUR_SHARE))
+
+
 def step_cost(problem: Problem) -> float:
     """About what one step of EM costs, in non-zeros."""
-    return problem.view.n_cells + 20 * sum(problem.shape) + 50_000
+    return problem.table.n_nonzero + tuning.NODE_COST * sum(problem.shape) + tuning.STEP_OVERHEAD
 
 
 def sweeps_for(problem: Problem, effort: float = 1) -> float:
     """The budget of a climb. A vast table gets none: greedy moves alone."""
-    return float(effort * min(6e8 / step_cost(problem), 3000))
+    return float(effort * min(tuning.CLIMB_WORK / step_cost(problem), tuning.MOST_CLIMB_SWEEPS))
 
 
-def describe(problem: Problem, fit: Fit, move: str) -> dict[str, Any]:
+def path_row(problem: Problem, fit: Fit, move: str) -> dict[str, Any]:
     """A row of the explored path."""
     return {
         "level": "taxa",

@@ -7,70 +7,77 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dcolbm.engine.em import Fit, sample_weights, single_block
-from dcolbm.engine.executor import Executor
-from dcolbm.engine.problem import SAMPLES, TAXA, Problem
-from dcolbm.engine.sweep import place
+from dcolbm import tuning
+from dcolbm.data.table import CountTable
+from dcolbm.inference.calibrate import calibrate
+from dcolbm.inference.em import single_block
+from dcolbm.inference.params import Fit
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.sweep import sample_memberships, sample_weights
 from dcolbm.model.agreement import adjusted_rand
+from dcolbm.model.hierarchy import Level
 from dcolbm.model.priors import Prior
-from dcolbm.search.calibrate import calibrated
-from dcolbm.search.climb import Climb, Goal, sweeps_for
+from dcolbm.search.climb import Climb, sweeps_for
+from dcolbm.search.config import Goal
 from dcolbm.search.moves import Moves
 from dcolbm.search.starts import Restart, grow, spectral_start
 
-_FEWEST_CLADES, _LEAST_GROWTH = 8, 2.5
-_NOISE = 0.01  # the SD of the perturbation of inherited memberships
-# Of a spectral restart's work: the share of all the levels together, and of the taxa.
-_LEVELS_EFFORT, _LEAVES_EFFORT = 0.08, 0.1
-_WIDE = 30_000  # With fewer taxa, a sweep costs little more at the taxa than at any level.
 
+@dataclass(frozen=True)
+class _Fitted:
+    """A level, and the memberships that it hands down."""
 
-@dataclass(frozen=True, eq=False)
-class Level:
-    name: str
     clades: NDArray  # of each taxon
+    tau: NDArray
+    eta: NDArray
+
+    def taxon_labels(self) -> NDArray:
+        return self.tau.argmax(axis=1)[self.clades]
 
 
 def tree_restart(
-    pilot: Problem, goal: Goal, levels: list[Level], seed: np.random.SeedSequence
+    pilot: Problem, goal: Goal, levels: list[Level], rng: np.random.Generator
 ) -> Restart:
-    rng, counts = np.random.default_rng(seed), pilot.view.in_memory()
-    chosen = _worth_fitting(levels, pilot.shape[TAXA])
+    counts, n_taxa = pilot.table.in_memory(missing_as_zero=True), pilot.shape[TAXA]
+    coarse, leaves = _worth_fitting(levels, n_taxa), Level("taxa", np.arange(n_taxa))
     path: list[dict[str, Any]] = []
-    report: list[dict[str, Any]] = []
-    above: tuple[NDArray, NDArray, NDArray] | None = None  # clades, τ and η
-    for level in [*chosen, Level("taxa", np.arange(pilot.shape[TAXA]))]:
+    rows: list[dict[str, Any]] = []
+    above: _Fitted | None = None
+    for level in [*coarse, leaves]:
         started = time.perf_counter()
-        if level.name == "taxa":
-            problem, effort = pilot, _LEAVES_EFFORT if pilot.shape[TAXA] > _WIDE else 1
+        if level is leaves:
+            problem, effort = pilot, tuning.WIDE_LEAVES_EFFORT if n_taxa > tuning.WIDE_TAXA else 1
         else:
-            priors = (Prior(int(level.clades.max()) + 1), pilot.priors[SAMPLES])
-            problem = calibrated(
-                counts.grouped(level.clades),
-                pilot.law,
-                Executor(),
-                None,
-                priors,
-                pilot.layout.studies,
-            ).pilot
-            effort = _LEVELS_EFFORT / len(chosen)
-        aim, moves = goal.within(*problem.shape), Moves(problem, rng)
+            problem, effort = _by_clade(pilot, counts, level), tuning.LEVELS_EFFORT / len(coarse)
+        aim, moves = goal.on(problem), Moves(problem, rng)
         if above is None:
-            start = spectral_start(moves, aim, min(12, problem.shape[TAXA]))
+            start = spectral_start(
+                moves, aim, min(tuning.TREE_STARTING_BLOCKS, problem.shape[TAXA])
+            )
         else:
-            start = grow(moves, aim, _inherited(above[1], above[0], level.clades, rng), above[2])
+            start = grow(moves, aim, _inherited(above, level.clades, rng), above.eta)
         null = single_block(problem)
         climb = Climb(aim, start, null.elbo, sweeps_for(problem, effort), rng)
         fit = climb.run(problem)
-        eta = place(problem, sample_weights(problem, fit)).toarray()
-        path += [{**step, "level": level.name} for step in climb.path]
-        report.append(
-            _describe(level, fit, null, eta, above) | {"seconds": time.perf_counter() - started}
-        )
+        eta = sample_memberships(problem, sample_weights(problem, fit)).toarray()
+        fitted = _Fitted(level.clades, fit.tau, eta)
+        path += [row | {"level": level.name} for row in climb.path]
+        seconds = {"seconds": time.perf_counter() - started}
+        rows.append(_level_row(level, fit, null, fitted, above) | seconds)
         # A level that shows no structure has nothing to hand down.
-        informative = min(fit.blocks) > 1 and fit.bicl > null.bicl
-        above = (level.clades, fit.tau, eta) if informative else None
-    return Restart(fit.tau, eta, goal.score(fit), path, report)
+        above = fitted if min(fit.blocks) > 1 and fit.bicl > null.bicl else None
+    return Restart(fit.tau, eta, goal.score(fit), path, rows)
+
+
+def _by_clade(pilot: Problem, counts: CountTable, level: Level) -> Problem:
+    table = counts.grouped(level.clades).in_memory()
+    return Problem.of(
+        table,
+        calibrate(table, pilot.law, pilot.calibration.reference_depth),
+        priors=(Prior(table.n_taxa), pilot.priors[SAMPLES]),
+        studies=pilot.layout.studies,
+        effects=type(pilot.effects),
+    ).pilot
 
 
 def _worth_fitting(levels: list[Level], n_taxa: int) -> list[Level]:
@@ -78,32 +85,30 @@ def _worth_fitting(levels: list[Level], n_taxa: int) -> list[Level]:
     chosen, below = [], n_taxa
     for level in reversed(levels):
         distinct, clades = np.unique(level.clades, return_inverse=True)
-        if _FEWEST_CLADES <= len(distinct) <= min(below / _LEAST_GROWTH, _WIDE / 2):
+        most = min(below / tuning.LEAST_LEVEL_GROWTH, tuning.MOST_CLADES)
+        if tuning.FEWEST_CLADES <= len(distinct) <= most:
             chosen.append(Level(level.name, clades))
             below = len(distinct)
     return chosen[::-1]
 
 
-def _inherited(
-    tau: NDArray, parents: NDArray, clades: NDArray, rng: np.random.Generator
-) -> NDArray:
+def _inherited(above: _Fitted, clades: NDArray, rng: np.random.Generator) -> NDArray:
     """Each clade's memberships: its parent's, perturbed."""
     parent_of = np.empty(clades.max() + 1, int)
-    parent_of[clades] = parents
-    tau = tau[parent_of]
-    tau = np.abs(tau + _NOISE / tau.shape[1] * rng.standard_normal(tau.shape, np.float32))
+    parent_of[clades] = above.clades
+    tau = above.tau[parent_of]
+    spread = tuning.INHERITED_NOISE / tau.shape[1]
+    tau = np.abs(tau + spread * rng.standard_normal(tau.shape, np.float32))
     return tau / tau.sum(axis=1, keepdims=True)
 
 
-def _describe(
-    level: Level, fit: Fit, null: Fit, eta: NDArray, above: tuple[NDArray, NDArray, NDArray] | None
+def _level_row(
+    level: Level, fit: Fit, null: Fit, fitted: _Fitted, above: _Fitted | None
 ) -> dict[str, Any]:
     taxa = samples = np.nan
     if above is not None:
-        taxa = adjusted_rand(
-            above[1].argmax(axis=1)[above[0]], fit.tau.argmax(axis=1)[level.clades]
-        )
-        samples = adjusted_rand(above[2].argmax(axis=1), eta.argmax(axis=1))
+        taxa = adjusted_rand(above.taxon_labels(), fitted.taxon_labels())
+        samples = adjusted_rand(above.eta.argmax(axis=1), fitted.eta.argmax(axis=1))
     return {
         "level": level.name,
         "size": len(fit.tau),

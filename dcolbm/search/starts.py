@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dcolbm.engine.em import Fit, from_memberships, sample_weights, single_block
-from dcolbm.engine.problem import SAMPLES, TAXA, Problem
-from dcolbm.engine.sweep import place, tally
-from dcolbm.search.climb import Climb, Goal, sweeps_for
+from dcolbm.inference.em import from_memberships, single_block
+from dcolbm.inference.params import Fit
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.sweep import sample_memberships, sample_weights
+from dcolbm.model.spectral import spectral_labels
+from dcolbm.search.climb import Climb, sweeps_for
+from dcolbm.search.config import Goal
 from dcolbm.search.moves import Moves
-from dcolbm.search.spectral import spectral_labels
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,18 @@ class Restart:
     path: list[dict[str, Any]]
     levels: list[dict[str, Any]] = field(default_factory=list)
 
+    @property
+    def blocks(self) -> tuple[int, int]:
+        return self.tau.shape[1], self.eta.shape[1]
+
 
 def spectral_restart(
-    pilot: Problem, goal: Goal, sample_blocks: int, effort: float, seed: np.random.SeedSequence
+    pilot: Problem, goal: Goal, sample_blocks: int, effort: float, rng: np.random.Generator
 ) -> Restart:
-    rng = np.random.default_rng(seed)
     start = spectral_start(Moves(pilot, rng), goal, sample_blocks)
     climb = Climb(goal, start, single_block(pilot).elbo, sweeps_for(pilot, effort), rng)
     fit = climb.run(pilot)
-    eta = place(pilot, sample_weights(pilot, fit)).toarray()
+    eta = sample_memberships(pilot, sample_weights(pilot, fit)).toarray()
     return Restart(fit.tau, eta, goal.score(fit), climb.path)
 
 
@@ -40,13 +45,8 @@ def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
     """Sample blocks from the pilot's singular vectors, and taxon blocks from their profiles."""
     pilot = moves.problem
     wanted = int(np.clip(sample_blocks, goal.least[SAMPLES], goal.most[SAMPLES]))
-    labels = spectral_labels(
-        pilot.pieces[0].values(),
-        pilot.law.margins,
-        wanted,
-        moves.rng,
-        pilot.pieces[0].layout.studies,
-    )
+    (chunk,) = pilot.chunks
+    labels = spectral_labels(chunk.x(), pilot.law.margins, wanted, moves.rng, chunk.layout.studies)
     eta = np.eye(labels.max() + 1)[labels]
     return grow(moves, goal, np.ones((pilot.shape[TAXA], 1)), eta)
 
@@ -56,7 +56,7 @@ def grow(moves: Moves, goal: Goal, tau: NDArray, eta: NDArray) -> Fit:
 
     No sweep comes first: under too few taxon blocks, it would blur the sample blocks.
     """
-    fit = from_memberships(moves.problem, tau, tally(moves.problem, eta))
+    fit = from_memberships(moves.problem, tau, eta)
     least = max(goal.least[TAXA], min(2, goal.most[TAXA]))
     while room := goal.most[TAXA] - fit.blocks[TAXA]:
         lacking = max(least - fit.blocks[TAXA], 0)

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dcolbm.engine.em import Fit, from_memberships, update_taxa
-from dcolbm.engine.problem import SAMPLES, TAXA, Problem
+from dcolbm import tuning
+from dcolbm.inference.em import from_stats, update_taxa
+from dcolbm.inference.params import Fit
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.model.hierarchy import Hierarchy
 from dcolbm.model.priors.phylogenetic import TreePrior
-
-_FIRST, _LEAST, _MOST = 4.0, 0.05, 100.0
-_ROUNDS, _STEPS = 8, 3
 
 
 def with_tree_prior(problem: Problem, fit: Fit, hierarchy: Hierarchy) -> tuple[Problem, Fit]:
@@ -22,13 +21,18 @@ def with_tree_prior(problem: Problem, fit: Fit, hierarchy: Hierarchy) -> tuple[P
     def under(prior: TreePrior) -> Problem:
         return replace(problem, priors=(prior, problem.priors[SAMPLES]))
 
-    prior = TreePrior(problem.shape[TAXA], hierarchy, _FIRST)
-    tuned = from_memberships(under(prior), fit.tau, fit.samples, fit.effects)
-    for _ in range(_ROUNDS):
-        tuned = update_taxa(under(prior), tuned, fit.samples, tolerance=0.1, steps=_STEPS)
+    prior = TreePrior(problem.shape[TAXA], hierarchy, tuning.FIRST_STRENGTH)
+    tuned = from_stats(under(prior), fit.tau, fit.samples, fit.effects)
+    for _ in range(tuning.STRENGTH_ROUNDS):
+        tuned = update_taxa(
+            under(prior), tuned, fit.samples, tuning.STRENGTH_GAIN, tuning.STRENGTH_STEPS
+        )
         fitted, strength = prior.retuned(tuned.tau, tuned.proportions[TAXA])
-        if strength < _LEAST or abs(np.log(min(strength, _MOST) / prior.strength)) < 0.1:
+        strength = min(strength, tuning.MOST_STRENGTH)
+        if strength < tuning.LEAST_STRENGTH:
             break
-        prior = replace(prior, strength=min(strength, _MOST))
+        if abs(np.log(strength / prior.strength)) < tuning.STRENGTH_TOLERANCE:
+            break
+        prior = replace(prior, strength=strength)
     tuned = replace(tuned, penalty=under(fitted).penalty(tuned.blocks))
     return (under(fitted), tuned) if tuned.bicl > fit.bicl else (problem, fit)

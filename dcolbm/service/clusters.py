@@ -19,11 +19,9 @@ def cluster_options(config: Config) -> Iterator[dict[str, Any]]:
             raise InputError('a cluster with an address needs kind = "scheduler"')
         yield {"workers": options.workers, "memory_limit": options.memory_limit}
         return
-    import dask
+    from dcolbm.parallel.cluster import dask_settings  # Dask is slow to import.
 
-    from dcolbm.engine.cluster import SETTINGS
-
-    with dask.config.set(SETTINGS), _client(config) as client:
+    with dask_settings, _client(config) as client:
         yield {"scheduler": client}
 
 
@@ -31,7 +29,7 @@ def cluster_options(config: Config) -> Iterator[dict[str, Any]]:
 def _client(config: Config) -> Iterator[Any]:
     from distributed import Client, Security
 
-    from dcolbm.engine.cluster import client_of
+    from dcolbm.parallel.cluster import client_of
 
     options = config.cluster
     if options.kind == "scheduler":

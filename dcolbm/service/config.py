@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dcolbm.api.workspace import private_folder
 from dcolbm.errors import InputError
 from dcolbm.io.source import reading
 from dcolbm.options import FitOptions, IngestOptions, Options, WorkerOptions, option
+from dcolbm.pipeline.workspace import private_folder
 from dcolbm.store.groups import absolute, is_url
 
 T = TypeVar("T", bound=Options)

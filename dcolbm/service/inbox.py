@@ -13,7 +13,8 @@ import obstore
 import psutil
 from obstore.exceptions import AlreadyExistsError
 
-from dcolbm.store.groups import backend, download, is_url, make_durable
+from dcolbm.io.atomic import atomic
+from dcolbm.store.groups import backend, download, is_url
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".temp", ".crdownload", ".filepart", ".download", "~")
 
@@ -79,15 +80,9 @@ class Inbox:
         if is_url(self.location):
             obstore.put(self._store, name, file, mode="create", use_multipart=False)
             return
-        staged = Path(self.location, f".{uuid.uuid4().hex}")
-        try:
+        with atomic(Path(self.location, name), replace=False) as staged:
             shutil.copyfile(file, staged)
             os.utime(staged, (time.time() - self._settle,) * 2)  # It needs no time to settle.
-            make_durable(staged)
-            os.link(staged, Path(self.location, name))
-        finally:
-            staged.unlink(missing_ok=True)
-        make_durable(Path(self.location, name))
 
     def file_away(self, name: str, reason: str | None = None) -> None:
         folder = "rejected" if reason else "ingested"

@@ -12,6 +12,7 @@ from typing import Any
 from croniter import croniter
 
 from dcolbm.errors import InputError
+from dcolbm.io.atomic import atomic
 from dcolbm.service.config import Config
 
 _log = logging.getLogger(__name__)
@@ -104,9 +105,8 @@ class Jobs:
             self._save(record | {"state": "failed" if status else "done", "ended": _now()})
 
     def _save(self, record: dict[str, Any]) -> dict[str, Any]:
-        with self._lock:
-            (self._folder / "new").write_text(json.dumps(record))
-            (self._folder / "new").replace(self._folder / f"{record['id']:08d}.json")
+        with self._lock, atomic(self._folder / f"{record['id']:08d}.json") as staged:
+            staged.write_text(json.dumps(record))
         return record
 
 

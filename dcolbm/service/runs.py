@@ -5,15 +5,26 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import obstore
 from obstore.exceptions import AlreadyExistsError
 
-from dcolbm.results.model import Model
-from dcolbm.results.stored import load_model
-from dcolbm.store.groups import backend, download, is_url, make_durable
+from dcolbm.api.model import Model
+from dcolbm.io.atomic import atomic
+from dcolbm.results.stored import read_model
+from dcolbm.store.groups import backend, download, is_url
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What an update adds to the summary of its run."""
+
+    run: int
+    created: str
+    fingerprint: str  # of all that the run depends on
 
 
 class Runs:
@@ -41,30 +52,27 @@ class Runs:
     def summary(self, number: int) -> dict[str, Any]:
         return dict(json.loads(b"".join(self.read(number, "summary.json"))))
 
+    def stamp(self, number: int) -> Stamp:
+        summary = self.summary(number)
+        return Stamp(*(summary[each.name] for each in fields(Stamp)))
+
     def model(self, number: int) -> Model:
-        return load_model(self._folder(number))
+        return Model.of(read_model(self._folder(number)))
 
     def publish(self, result: Path, number: int) -> bool:
         """Make a result's folder run `number`, unless another update has taken that."""
         target = self._folder(number)
         target.parent.mkdir(parents=True, exist_ok=True)
-        staged = target.with_name(f".new-{uuid.uuid4().hex}")
         try:
-            shutil.move(result, staged)
-            make_durable(staged)
-            staged.rename(target)
-        except OSError:
-            shutil.rmtree(staged, ignore_errors=True)
-            if target.exists():
-                return False
-            raise
-        make_durable(target)
+            with atomic(target, replace=False) as staged:
+                shutil.move(result, staged)
+        except FileExistsError:
+            return False
         return True
 
     def mark_latest(self) -> None:
-        link = Path(self.location, f".link-{uuid.uuid4().hex}")
-        link.symlink_to(self._folder(self.numbers()[-1]).relative_to(self.location))
-        link.replace(Path(self.location, "latest"))
+        with atomic(Path(self.location, "latest")) as link:
+            link.symlink_to(self._folder(self.numbers()[-1]).relative_to(self.location))
 
     def _folder(self, number: int) -> Path:
         return Path(self.location, "runs", f"{number:06d}")
@@ -99,7 +107,7 @@ class BucketRuns(Runs):
                     entry["path"],
                     Path(folder, Path(entry["path"]).relative_to(prefix)),
                 )
-            return load_model(folder)
+            return Model.of(read_model(folder))
 
     def publish(self, result: Path, number: int) -> bool:
         prefix = f"runs/{number:06d}-{uuid.uuid4().hex[:8]}"

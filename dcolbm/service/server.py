@@ -19,7 +19,6 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from obstore.exceptions import BaseError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
-from dcolbm import __version__
 from dcolbm.api.assigning import assign
 from dcolbm.errors import InputError, StoreError
 from dcolbm.service.config import Config, read_config
@@ -28,6 +27,7 @@ from dcolbm.service.inbox import Inbox, is_table_name
 from dcolbm.service.jobs import Jobs
 from dcolbm.service.runs import open_runs
 from dcolbm.store.manifest import latest
+from dcolbm.version import __version__
 
 _NAME = r"^\w[\w .+-]{0,120}$"
 _MOST_UPLOADS = 4  # at once

@@ -3,20 +3,21 @@
 import hashlib
 import logging
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
 from dcolbm.api.fitting import fit
-from dcolbm.api.inputs import ingest, read_annotations
+from dcolbm.api.tables import ingest
+from dcolbm.data.annotations import Annotations
 from dcolbm.errors import InputError, StoreError
 from dcolbm.io.source import checksum
 from dcolbm.service.clusters import cluster_options
 from dcolbm.service.config import Config, read_config
 from dcolbm.service.inbox import Inbox
-from dcolbm.service.runs import Runs, open_runs
+from dcolbm.service.runs import Runs, Stamp, open_runs
 from dcolbm.store.manifest import latest
 from dcolbm.store.store import Store
 
@@ -32,7 +33,27 @@ class Update:
 
 
 def update(config: str | Path) -> Update:
-    """Bring the project that a TOML file describes up to date."""
+    """Ingest the tables in a project's inbox, refit, and publish a run if anything changed.
+
+    Parameters
+    ----------
+    config : str | Path
+        The project's TOML file.
+
+    Returns
+    -------
+    Update
+        What was `ingested` and `rejected`, the latest `run`, and whether this `published` it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> places = 'store = "store"\\ninbox = "inbox"\\nresults = "results"\\n'
+    >>> _ = Path("project.toml").write_text(places + "settle_seconds = 0")
+    >>> _ = dcolbm.simulate("inbox/week1.tsv", samples=100, seed=1)
+    >>> dcolbm.update("project.toml")
+    Update(ingested=['week1.tsv'], rejected={}, run=1, published=True)
+    """
     project, outcome = read_config(config), Update()
     # The lock only saves work. It dies with its process, and commits are safe without it.
     with FileLock(project.work / "update.lock"):
@@ -53,7 +74,7 @@ def _take_in(project: Config, outcome: Update) -> None:
         Inbox(project.places.inbox, project.places.settle_seconds),
         project.ingest.changed(),
     )
-    read_annotations(project.ingest)  # A fault in these files is not a table's.
+    Annotations.named_by(project.ingest)  # A fault in these files is not a table's.
     for name, state in inbox.complete().items():
         reason = None
         try:
@@ -88,17 +109,14 @@ def _fingerprint(project: Config, store: Store) -> str:
 
 def _is_current(project: Config, runs: Runs) -> bool:
     numbers, now = runs.numbers(), _fingerprint(project, Store(project.places.store))
-    return bool(numbers) and runs.summary(numbers[-1])["fingerprint"] == now
+    return bool(numbers) and runs.stamp(numbers[-1]).fingerprint == now
 
 
 def _refit(project: Config, runs: Runs) -> bool:
     """Returns whether this run was published: another update may have been quicker."""
     last, store = max(runs.numbers(), default=0), Store(project.places.store)
-    notes = {
-        "run": last + 1,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "fingerprint": _fingerprint(project, store),
-    }
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    notes = asdict(Stamp(last + 1, created, _fingerprint(project, store)))
     result = project.work / "result"
     shutil.rmtree(result, ignore_errors=True)
     with cluster_options(project) as cluster:

@@ -1,4 +1,4 @@
-"""The planted truth, and counts drawn from it. docs/simulation.md gives the model."""
+"""The planted truth, and counts drawn from it. docs/method.md gives the model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.sparse import csr_array
 
+from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.options import SimulateOptions
 from dcolbm.simulation.clades import Clades
-from dcolbm.store.batches import SAMPLE_COST, SHARD_CELLS
 
 _SIZES = ("taxa", "samples", "taxon_blocks", "sample_blocks", "richness")
 _PRESETS = {"small": (600, 800, 6, 5, 80), "compendium": (4_680, 168_464, 12, 10, 55.2)}
@@ -65,7 +65,7 @@ class Community:
         rng = np.random.default_rng([self.options.seed, 1])
         n_taxa, step = (
             len(self.abundances),
-            max(1, int(SHARD_CELLS / (self.richness + SAMPLE_COST))),
+            max(1, int(tuning.SHARD_NONZERO / (self.richness + tuning.SAMPLE_COST))),
         )
         colonists = None
         for study in range(self.options.studies):

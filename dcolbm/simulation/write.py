@@ -2,7 +2,6 @@
 
 import gzip
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dcolbm.errors import InputError
+from dcolbm.io.atomic import atomic
 from dcolbm.io.source import stem
 from dcolbm.io.spreadsheet import write_tsv
 from dcolbm.io.table import Cells, Table
+from dcolbm.keywords import takes
 from dcolbm.options import SimulateOptions
 from dcolbm.simulation.community import Community
 from dcolbm.store.ingest import add_tables
@@ -21,10 +22,25 @@ _log = logging.getLogger(__name__)
 _SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 
 
+@takes(SimulateOptions)
 def simulate(out: str | Path, **options: Any) -> Path:
-    """Write a table with planted blocks: text if `out` ends in .tsv or .csv (.gz), else a store.
+    """Write a table with planted blocks.
 
-    Returns the folder beside it that holds the planted blocks, taxonomy, tree and metadata.
+    Parameters
+    ----------
+    out : str | Path
+        A text file, if it ends in .tsv or .csv (.gz), and otherwise a store.
+    {options}
+
+    Returns
+    -------
+    Path
+        The folder beside it that holds the planted blocks, a taxonomy, a tree and metadata.
+
+    Examples
+    --------
+    >>> dcolbm.simulate("table.tsv", taxa=50, samples=40, seed=1).name
+    'table.truth'
     """
     out = Path(out)
     truth = out.with_name(f"{stem(out)}.truth")
@@ -41,10 +57,9 @@ def simulate(out: str | Path, **options: Any) -> Path:
     _log.info("Simulating %s taxa x %s samples", f"{len(taxa):,}", f"{len(samples):,}")
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".dcolbm-", dir=out.parent) as staging:
-        staged, staged_truth = Path(staging, out.name), Path(staging, truth.name)
+    with atomic(out) as staged, atomic(truth) as staged_truth:
         if suffix in _SEPARATORS:
-            _write_text(community, taxa, samples, staged, _SEPARATORS[suffix])
+            _write_text(community, taxa, samples, staged, _SEPARATORS[suffix], out.suffix == ".gz")
         else:
             table = Table(
                 taxa, samples, Cells(), source={"format": "simulated"}, runs=community.counts()
@@ -62,17 +77,20 @@ def simulate(out: str | Path, **options: Any) -> Path:
         }.items():
             write_tsv(pd.DataFrame(columns), staged_truth / f"{name}.tsv")
         (staged_truth / "tree.nwk").write_text(community.clades.newick(taxa))
-        staged_truth.rename(truth)
-        staged.rename(out)
     return truth
 
 
 def _write_text(
-    community: Community, taxa: list[str], samples: list[str], path: Path, separator: str
+    community: Community,
+    taxa: list[str],
+    samples: list[str],
+    path: Path,
+    separator: str,
+    gzipped: bool,
 ) -> None:
     """Samples go in rows, which is the order that they are drawn in."""
     ids, zero = iter(samples), f"{separator}0"
-    with gzip.open(path, "wt", 3) if path.suffix == ".gz" else path.open("w") as file:
+    with gzip.open(path, "wt", 3) if gzipped else path.open("w") as file:
         file.write(separator.join(["sample_id", *taxa]) + "\n")
         for run in community.counts():
             for first, stop in zip(run.indptr[:-1], run.indptr[1:], strict=True):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from dcolbm import tuning
 from dcolbm.errors import InputError, examples
 from dcolbm.io.lineages import is_lineage, parse
 from dcolbm.io.table import Table
@@ -13,7 +14,6 @@ from dcolbm.store.store import Store
 
 _log = logging.getLogger(__name__)
 
-_LEAST_SHARED = 0.05  # of a batch's reads
 _SELF_DESCRIBING = re.compile(r"[ACGTUN]{30,}|[0-9a-f]{32}", re.IGNORECASE)
 _OVERRIDE = "If that is intended, give --no-check-taxa"
 
@@ -31,7 +31,8 @@ class Ledger:
         if store is None:
             return cls()
         ledger = cls(lineages=dict(zip(store.taxa, store.lineages, strict=True)), appending=True)
-        keys = store.samples["sample_id"], store.samples["batch"], np.concatenate(store.batch_rows)
+        rows = np.concatenate([np.flatnonzero(kept) for kept in store.batch_masks])
+        keys = store.samples["sample_id"], store.samples["batch"], rows
         for id_, batch, row in zip(*(each.tolist() for each in keys), strict=True):
             ledger.samples.setdefault(id_, []).append((batch, row))
         return ledger
@@ -74,7 +75,7 @@ class Ledger:
                 )
         totals = table.totals()[0]
         share = totals[[id_ in self.lineages for id_ in table.taxa]].sum() / totals.sum()
-        if share < _LEAST_SHARED:
+        if share < tuning.LEAST_SHARED_READS:
             finding = (
                 f"only {share:.1%} of its reads are in taxa that the store knows. Were its reads "
                 "trimmed differently, or classified with another database?"

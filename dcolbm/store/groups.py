@@ -3,7 +3,6 @@
 Zarr reads a missing chunk as zeros, so nothing is trusted without its checksum.
 """
 
-import os
 import shutil
 import zlib
 from collections.abc import Mapping
@@ -21,9 +20,8 @@ from obstore.exceptions import BaseError
 from zarr.codecs import BloscCodec
 from zarr.storage import ObjectStore
 
+from dcolbm import tuning
 from dcolbm.errors import StoreError
-
-_CHUNK_ELEMENTS = 1 << 21
 
 
 def is_url(location: str | Path) -> bool:
@@ -60,16 +58,6 @@ def download(store: Any, name: str, target: Path) -> Path:
     return target
 
 
-def make_durable(folder: Path) -> None:
-    """Flush a file, or a folder and all below it, which neither Zarr nor obstore does."""
-    for path in [*folder.rglob("*"), folder, folder.parent]:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 @dataclass(frozen=True)
 class Group:
     """Where a group lies below a location, and the checksum of each of its arrays."""
@@ -82,7 +70,7 @@ class Group:
         """Write numbers, or text as arrays of objects."""
         group = zarr.create_group(ObjectStore(backend(location)), path=path)
         for name, array in arrays.items():
-            rows = max(1, _CHUNK_ELEMENTS // max(1, array[:1].size))
+            rows = max(1, tuning.ZARR_CHUNK_ELEMENTS // max(1, array[:1].size))
             chunks = tuple(max(1, n) for n in (min(len(array), rows), *array.shape[1:]))
             stored = group.create_array(
                 name,

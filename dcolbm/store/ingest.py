@@ -6,15 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 
+from dcolbm.data.annotations import Annotations
+from dcolbm.data.dataset import check_new_name
 from dcolbm.errors import InputError, StoreError, examples
+from dcolbm.io.atomic import make_durable
+from dcolbm.io.matching import match_taxa
 from dcolbm.io.table import Table
 from dcolbm.store.admission import Ledger
-from dcolbm.store.annotations import Annotations
+from dcolbm.store.annotations import write_annotations
 from dcolbm.store.batches import write_batch
-from dcolbm.store.groups import Group, absolute, discard, is_url, make_durable
-from dcolbm.store.manifest import Batch, Manifest, commit, latest
+from dcolbm.store.groups import Group, absolute, discard, is_url
+from dcolbm.store.manifest import Manifest, StoredBatch, commit, latest
 from dcolbm.store.store import Store
 from dcolbm.store.summing import with_earlier_reads
 
@@ -66,7 +70,7 @@ class _Change:
     base: Manifest
     annotations: Annotations
     repeated_ids: str
-    batches: list[Batch] = field(default_factory=list)
+    batches: list[StoredBatch] = field(default_factory=list)
     notes: list[Group] = field(default_factory=list)
 
     def write(self, tables: Iterable[tuple[str, Table]], check_taxa: bool) -> None:
@@ -83,14 +87,13 @@ class _Change:
                 self._write_table(self._free_name(name, table), table, ledger, check_taxa)
             except InputError as error:
                 raise type(error)(f"{table.source.get('file', name)}: {error}") from error
-        self.notes = self.annotations.write(self.location)
+        self.notes = write_annotations(self.location, self.annotations)
         if not is_url(self.location):
             for group in self._groups():
                 make_durable(Path(self.location, group.path))
 
     def _free_name(self, name: str, table: Table) -> str:
-        if any(batch.name == name for batch in self.batches):
-            raise InputError(f"two batches would be named {name!r}: rename one file")
+        check_new_name(name, self.batches)
         taken = any(batch.name == name for batch in self.base.batches)
         return (
             f"{name}-{table.source.get('sha256', str(self.base.number + 1))[:8]}" if taken else name
@@ -99,7 +102,8 @@ class _Change:
     def _write_table(self, name: str, table: Table, ledger: Ledger, check_taxa: bool) -> None:
         lineages = table.lineages or [""] * len(table.taxa)
         for taxonomy in self.annotations.taxonomies if ledger.appending else ():
-            lineages = list(taxonomy.reindex(table.taxa).fillna(pd.Series(lineages, table.taxa)))
+            rows = match_taxa(table.taxa, taxonomy.index)
+            lineages = list(np.where(rows >= 0, taxonomy.to_numpy()[rows], lineages))
         if check_taxa:
             ledger.check_taxa(table, lineages)
         replaced = ledger.replaced_by(table, self.repeated_ids)
@@ -107,11 +111,11 @@ class _Change:
         summed = bool(replaced) and self.repeated_ids == "sum"
         if summed:
             table = with_earlier_reads(table, Store(self.location, self._added_to(self.base)))
-        rows: dict[str, list[int]] = {}
+        replaces: dict[str, list[int]] = {}
         for batch, row in replaced.values():
-            rows.setdefault(batch, []).append(row)
+            replaces.setdefault(batch, []).append(row)
         self.batches.append(
-            replace(write_batch(self.location, name, table), replaces=rows, summed=summed)
+            replace(write_batch(self.location, name, table), replaces=replaces, summed=summed)
         )
 
     def on_top_of(self, base: Manifest) -> Manifest:
@@ -120,7 +124,7 @@ class _Change:
         ours = [batch for batch in self.batches if not _twin(batch.source, theirs)]
         gone = {batch.name for batch in self.base.batches if batch not in base.batches}
 
-        def ids(batches: list[Batch]) -> set[str]:
+        def ids(batches: list[StoredBatch]) -> set[str]:
             return {id_ for batch in batches for id_ in batch.group.read(self.location, "samples")}
 
         clash = {batch.name for batch in ours} & {batch.name for batch in theirs}
@@ -167,7 +171,7 @@ def _kind(group: Group) -> str:
     return group.path.rpartition("-")[0]
 
 
-def _twin(source: dict, batches: list[Batch]) -> Batch | None:
+def _twin(source: dict, batches: list[StoredBatch]) -> StoredBatch | None:
     """The batch that was made from the same bytes."""
     same = (batch for batch in batches if batch.source.get("sha256") == source.get("sha256", ""))
     return next(same, None)

@@ -1,8 +1,6 @@
 """The manifest: which batches make up a store. Creating the next one is the commit."""
 
 import json
-import os
-import uuid
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,8 +8,10 @@ from typing import Any
 import obstore
 from obstore.exceptions import AlreadyExistsError
 
+from dcolbm.data.dataset import Batch
 from dcolbm.errors import StoreError
-from dcolbm.store.groups import Group, backend, is_url, make_durable
+from dcolbm.io.atomic import atomic, make_durable
+from dcolbm.store.groups import Group, backend, is_url
 
 FORMAT, VERSION = "dcolbm-store", 1
 
@@ -31,18 +31,15 @@ class StoredShard:
 
 
 @dataclass(frozen=True)
-class Batch:
+class StoredBatch(Batch):
     """One ingested table.
 
     Its group holds `taxa` and `samples` (ids) and, where the table had them, `lineages`, and
     `metadata` (samples, columns) with `metadata_columns`.
     """
 
-    name: str
     group: Group
     shards: list[StoredShard]
-    counts: bool  # whether every value is a whole number
-    source: dict[str, Any]
     replaces: dict[str, list[int]] = field(default_factory=dict)  # rows of earlier batches
     summed: bool = False  # whether it holds the reads of those too
 
@@ -52,7 +49,7 @@ class Manifest:
     """A snapshot of a store. Number 0 is the store that does not exist yet."""
 
     number: int = 0
-    batches: list[Batch] = field(default_factory=list)
+    batches: list[StoredBatch] = field(default_factory=list)
     annotations: list[Group] = field(default_factory=list)  # see `annotations.py`
 
 
@@ -92,21 +89,14 @@ def commit(location: str, manifest: Manifest) -> bool:
 
 
 def _create(path: Path, text: str) -> None:
-    """The content is on the disk before it has its name, and a link never replaces a file."""
     path.parent.mkdir(exist_ok=True)
-    staged = path.with_name(f".new-{uuid.uuid4().hex}")
-    try:
+    with atomic(path, replace=False) as staged:
         staged.write_text(text)
-        make_durable(staged)
-        os.link(staged, path)
-    finally:
-        staged.unlink(missing_ok=True)
-    for folder in (path, path.parent.parent / "zarr.json"):
-        make_durable(folder)
+    make_durable(path.parent.parent / "zarr.json")
 
 
-def _batch(entry: dict[str, Any]) -> Batch:
+def _batch(entry: dict[str, Any]) -> StoredBatch:
     shards = [
         StoredShard(**{**shard, "group": Group(**shard["group"])}) for shard in entry["shards"]
     ]
-    return Batch(**{**entry, "group": Group(**entry["group"]), "shards": shards})
+    return StoredBatch(**{**entry, "group": Group(**entry["group"]), "shards": shards})

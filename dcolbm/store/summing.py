@@ -6,27 +6,27 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from dcolbm.data.shard import holds_counts
 from dcolbm.errors import InputError
+from dcolbm.io.matching import positions
 from dcolbm.io.table import Cells, Table
 from dcolbm.store.store import Store
 
 
 def with_earlier_reads(table: Table, store: Store) -> Table:
     """The table, with the store's reads added to the samples that both have."""
-    columns = pd.Index(table.samples).get_indexer(store.samples["sample_id"])
-    view, columns = store.view.with_samples(columns >= 0), columns[columns >= 0]
-    whole = all((np.nan_to_num(chunk["value"]) % 1 == 0).all() for chunk in table.cells)
-    if not (whole and all(shard.counts for shard in view.shards)):
+    columns = positions(store.samples["sample_id"], table.samples)
+    earlier, columns = store.table.with_samples(columns >= 0), columns[columns >= 0]
+    whole = all(holds_counts(chunk["value"]) for chunk in table.cells)
+    if not (whole and all(shard.counts for shard in earlier.shards)):
         raise InputError("only read counts can be summed, not proportions")
-    held = np.unique(
-        np.concatenate([shard.taxa[shard.regrouped().indices] for shard in view.shards])
-    )
+    held = np.unique(np.concatenate([shard.taxa[shard.read().indices] for shard in earlier.shards]))
     taxa = pd.Index(table.taxa).append(store.taxa[held]).unique()
-    rows = taxa.get_indexer(store.taxa)
+    rows = positions(store.taxa, taxa)
     shape = (len(taxa), len(table.samples))
     cells, sums = Cells(), csr_array(shape)
-    for shard, own in zip(view.shards, view.per_shard(columns), strict=True):
-        old = shard.regrouped().tocoo()
+    for shard, own in zip(earlier.shards, earlier.per_shard(columns), strict=True):
+        old = shard.read().tocoo()
         sums += csr_array((old.data, (rows[shard.taxa[old.col]], own[old.row])), shape)
     for chunk in table.cells:
         both = np.isin(chunk["sample"], columns)
@@ -39,6 +39,6 @@ def with_earlier_reads(table: Table, store: Store) -> Table:
     lineages = table.lineages and table.lineages + [""] * (len(taxa) - len(table.taxa))
     metadata = table.metadata
     if metadata is None and store.metadata.shape[1]:
-        earlier = store.metadata[store.samples["sample_id"].isin(table.samples)].set_axis(columns)
-        metadata = earlier.reindex(range(len(table.samples))).fillna("")
+        known = store.metadata[store.samples["sample_id"].isin(table.samples)].set_axis(columns)
+        metadata = known.reindex(range(len(table.samples))).fillna("")
     return replace(table, taxa=list(taxa), cells=cells, lineages=lineages, metadata=metadata)

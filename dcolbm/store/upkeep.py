@@ -12,6 +12,24 @@ def withdraw(store: str | Path, batch: str) -> Store:
     """Take a batch out. Its files stay, for readers of earlier snapshots.
 
     The samples that it replaced, or added reads to, are as they were before it.
+
+    Parameters
+    ----------
+    store : str | Path
+        A folder or URL.
+    batch : str
+        Its name.
+
+    Returns
+    -------
+    Store
+
+    Examples
+    --------
+    >>> _ = [dcolbm.simulate(f"week{k}.tsv", taxa=50, samples=40, seed=k) for k in (1, 2)]
+    >>> _ = dcolbm.ingest("store.zarr", "week1.tsv", "week2.tsv", repeated_ids="keep")
+    >>> len(dcolbm.withdraw("store.zarr", "week2").samples)
+    40
     """
     while True:
         opened = Store(store)
@@ -39,7 +57,24 @@ def withdraw(store: str | Path, batch: str) -> Store:
 
 
 def verify(store: str | Path) -> int:
-    """Read every array of a store against its checksum. Returns how many there are."""
+    """Read every array of a store against its checksum.
+
+    Parameters
+    ----------
+    store : str | Path
+        A folder or URL.
+
+    Returns
+    -------
+    int
+        How many arrays were checked. A damaged one raises `InputError`.
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("store.zarr", taxa=50, samples=40, seed=1)
+    >>> dcolbm.verify("store.zarr")
+    6
+    """
     opened = Store(store)
     groups = [*opened.manifest.annotations]
     for batch in opened.batches:

@@ -2,14 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import kl_div
-
-from dcolbm.model.depth import read_depths
 
 # Keeps the log-density of a count finite in a block pair that has none.
 LEAST_MEAN = 1e-9
@@ -29,22 +27,18 @@ class Law(ABC):
     needs_counts: ClassVar[bool] = False
     quasi: ClassVar[bool] = False  # whether φ and the weights of the taxa are estimated
     margins: bool = False
-    dispersion: float = 1.0
-    reference_depth: float = 0.0  # that samples are thinned to, if they are
+    dispersion: float = 1.0  # φ
 
-    def for_depths(self, depths: NDArray) -> Self:
-        """This law, set for a table whose samples hold these numbers of reads."""
-        return self
-
-    def transform(self, table: csr_array, counts: bool) -> NDArray:
-        """x for each stored cell of whole samples (samples, taxa), which are `counts` or not."""
-        return self.values(
-            table, table.sum(axis=1), read_depths(table, counts, self.reference_depth)
-        )
+    def reference_depth(self, reads: NDArray) -> float:
+        """The depth that samples with these numbers of reads are thinned to, or 0 for none."""
+        return 0.0
 
     @abstractmethod
-    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
-        """x, in float32, for each stored cell of samples with these totals and numbers of reads."""
+    def transform(self, cells: csr_array, scale: NDArray, kept: NDArray) -> NDArray:
+        """A new float32 array with x, unweighted, for each stored cell of (samples, taxa).
+
+        Thinning keeps a share `kept` of each sample's reads, and so multiplies it by `scale`.
+        """
 
     @abstractmethod
     def log_base(self, values: NDArray) -> float:
@@ -62,7 +56,7 @@ class Law(ABC):
         """Twice the log-likelihood that each cell loses to one whose mean is its value."""
         return 2 * kl_div(values, means) / self.dispersion
 
-    def toll(self, n_samples: int) -> float:
+    def extra_block_penalty(self, n_samples: int) -> float:
         """What a taxon block must add to the criterion, on top of its penalty."""
         return 0.0
 

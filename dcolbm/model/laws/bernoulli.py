@@ -15,8 +15,8 @@ class Bernoulli(Law):
 
     name = "bernoulli"
 
-    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
-        return np.sign(table.data).astype(np.float32)
+    def transform(self, cells: csr_array, scale: NDArray, kept: NDArray) -> NDArray:
+        return np.sign(cells.data).astype(np.float32)
 
     def log_base(self, values: NDArray) -> float:
         return 0.0

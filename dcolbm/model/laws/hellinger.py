@@ -1,13 +1,13 @@
 """Square roots of abundances at a common depth: the default. See docs/method.md."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
+from dcolbm import tuning
 from dcolbm.model.laws.base import Law
 
 
@@ -16,7 +16,7 @@ class Hellinger(Law):
     """Quasi-Poisson, with mean u_i v_j α_qr and dispersion φ, for x ≈ E √(rarefied count).
 
     The plain √(relative abundance) depends on depth, as a shallow sample shows fewer rare taxa.
-    The expected root after thinning to `reference_depth` does not, and draws no random numbers.
+    The expected root after thinning to a reference depth does not, and draws no random numbers.
     A shallower sample is left as it is, and so weighs less.
     """
 
@@ -24,30 +24,26 @@ class Hellinger(Law):
     quasi = True
     margins: bool = True
 
-    def for_depths(self, depths: NDArray) -> Self:
-        return replace(self, reference_depth=float(np.quantile(depths, 0.25)))
+    def reference_depth(self, reads: NDArray) -> float:
+        return float(np.quantile(reads, tuning.REFERENCE_DEPTH_QUANTILE))
 
-    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
+    def transform(self, cells: csr_array, scale: NDArray, kept: NDArray) -> NDArray:
         def by_cell(of_samples: NDArray) -> NDArray:
-            return np.repeat(of_samples.astype(np.float32), np.diff(table.indptr))
+            return np.repeat(of_samples.astype(np.float32), np.diff(cells.indptr))
 
-        kept = np.minimum(self.reference_depth / depths, 1)
-        x = by_cell(kept * depths / totals)
-        x *= table.data
+        x = by_cell(scale)
+        x *= cells.data
         # E √Binomial(y, p): exact for y = 1, for p = 1, and as y p tends to 0 or to infinity.
         x /= np.sqrt(x + by_cell(1 - kept))
-        if self.dispersion < 1:
-            # Counting alone gives a rare taxon the dispersion p. No sample is trusted beyond that.
-            x *= by_cell(np.minimum(self.dispersion / kept, 1))
         return x
 
-    def toll(self, n_samples: int) -> float:
+    def extra_block_penalty(self, n_samples: int) -> float:
         """A root damps the contrasts of a taxon that is nearly everywhere, but not of a rare one.
 
         That misfit grows with the samples and the penalty only with their log, so in a compendium
         each of the commonest taxa would buy a block of its own.
         """
-        return 0.03 * max(n_samples - 12_000, 0)
+        return tuning.EXTRA_PENALTY_PER_SAMPLE * max(n_samples - tuning.EXTRA_PENALTY_FROM, 0)
 
     def log_base(self, values: NDArray) -> float:
         return float((values - xlogy(values, values)).sum())

@@ -18,8 +18,8 @@ class Poisson(Law):
     needs_counts = True
     margins: bool = True
 
-    def values(self, table: csr_array, totals: NDArray, depths: NDArray) -> NDArray:
-        return table.data.astype(np.float32)
+    def transform(self, cells: csr_array, scale: NDArray, kept: NDArray) -> NDArray:
+        return cells.data.astype(np.float32)
 
     def log_base(self, values: NDArray) -> float:
         return -float(gammaln(values + 1).sum())

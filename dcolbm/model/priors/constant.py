@@ -7,6 +7,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 
+def log_shares(sizes: NDArray) -> NDArray:
+    """Of each row's total. A block with no member keeps a finite one."""
+    return np.log(np.maximum(sizes / sizes.sum(axis=1, keepdims=True), 1e-30))
+
+
 @dataclass(frozen=True, eq=False)
 class Proportions:
     """A fitted prior. Up to a constant, log π_i = design_i @ coefficients + offsets_i."""
@@ -34,8 +39,8 @@ class Prior:
         self, sums: NDArray, memberships: NDArray | None = None, start: Proportions | None = None
     ) -> Proportions:
         """The M step, from `sums` = design.T @ memberships. It ends no lower than `start`."""
-        log_shares = np.log(np.maximum(sums / sums.sum(), 1e-30))
-        return Proportions(log_shares, float((sums * log_shares).sum()))
+        logs = log_shares(sums)
+        return Proportions(logs, float((sums * logs).sum()))
 
     def sizes(self, sums: NDArray) -> NDArray:
         """The blocks' expected sizes, from design.T @ memberships."""

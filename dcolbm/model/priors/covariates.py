@@ -8,12 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
+from dcolbm import tuning
 from dcolbm.model.priors.constant import Prior, Proportions
-
-# A category that never occurs in a block would have an infinite coefficient. This is a normal
-# prior with an SD of 5 on the coefficients of covariates that have an SD of 1.
-_RIDGE = 1 / 25
-_COLD_STEPS, _WARM_STEPS = 40, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +48,7 @@ class CovariatePrior(Prior):
             value, gradient = self.objective(sums, scaled.reshape(sums.shape) * scale)
             return -value, -(gradient * scale).ravel()
 
-        steps = {"maxiter": _COLD_STEPS if start is None else _WARM_STEPS}
+        steps = {"maxiter": tuning.REGRESSION_STEPS if start else tuning.COLD_REGRESSION_STEPS}
         best = minimize(loss, (initial / scale).ravel(), jac=True, method="L-BFGS-B", options=steps)
         return Proportions(best.x.reshape(sums.shape) * scale, -best.fun)
 
@@ -65,9 +61,10 @@ class CovariatePrior(Prior):
         mass = odds.sum(axis=1, keepdims=True)
         slopes = coefficients - coefficients.mean(axis=1, keepdims=True)
         slopes[0] = 0
+        ridge = 1 / tuning.COEFFICIENT_SD**2
         fitted = (sums * coefficients).sum() - times @ (top + np.log(mass))[:, 0]
         gradient = sums - (rows.T * times) @ (odds / mass)
-        return float(fitted - _RIDGE * (slopes**2).sum() / 2), gradient - _RIDGE * slopes
+        return float(fitted - ridge * (slopes**2).sum() / 2), gradient - ridge * slopes
 
     @cached_property
     def _distinct(self) -> tuple[NDArray, NDArray]:

@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from dcolbm import tuning
 from dcolbm.compiled import compiled
 from dcolbm.model.hierarchy import Hierarchy
 from dcolbm.model.priors.constant import Prior, Proportions
-
-_COLD_STEPS, _HALVINGS = 8, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +34,14 @@ class TreePrior(Prior):
             positions, steps = start.state, 1
         else:
             shares = np.log(np.maximum(sums / sums.sum(), 1e-12), dtype=np.float32)
-            positions, steps = np.repeat(shares, len(variances), axis=0), _COLD_STEPS
+            positions, steps = np.repeat(shares, len(variances), axis=0), tuning.COLD_NEWTON_STEPS
         best, pi = self._evaluate(positions, memberships)
         for _ in range(steps):
             # Newton's step, with a curvature that stays safe where π is far below τ.
             curvature = (pi + memberships) / 2 + np.float32(1e-9)
             pull = curvature * positions[tree.leaves] + (memberships - pi)
             step = _smooth(tree.parents, variances, tree.leaves, curvature, pull)
-            for _ in range(_HALVINGS):
+            for _ in range(tuning.NEWTON_HALVINGS):
                 value, shares = self._evaluate(step, memberships)
                 if value >= best:
                     best, pi, positions = value, shares, step

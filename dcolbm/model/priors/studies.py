@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
+from dcolbm import tuning
 from dcolbm.model.priors.constant import Prior, Proportions
 
 ABSENT = -1e4  # the log-proportion of a block that a table lacks
-_LEAST_SIZE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class StudyPrior(Prior):
         self, sums: NDArray, memberships: NDArray | None = None, start: Proportions | None = None
     ) -> Proportions:
         sums = np.where(sums.any(axis=1, keepdims=True), sums, 1e-3)  # A pilot may lack a table.
-        support = sums > _LEAST_SIZE
+        support = sums > tuning.LEAST_BLOCK_SIZE
         log_shares = np.log(np.maximum(sums / sums.sum(axis=1, keepdims=True), 1e-300))
         value = float((sums * log_shares).sum())
         return Proportions(np.where(support, log_shares, ABSENT), value, support=support)

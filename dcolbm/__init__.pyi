@@ -1,0 +1,514 @@
+# Written by `make stub`, from options.py and the docstrings. Don't edit it.
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pandas import DataFrame, Series
+
+from dcolbm import figures as figures
+from dcolbm.api.model import Collection as Collection
+from dcolbm.api.model import Model as Model
+from dcolbm.api.model import load as load
+from dcolbm.api.tables import open_store as open_store
+from dcolbm.errors import InputError as InputError
+from dcolbm.estimator import LatentBlockModel as LatentBlockModel
+from dcolbm.results.result import Result
+from dcolbm.service.step import update as update
+from dcolbm.store.store import Store as Store
+from dcolbm.store.upkeep import verify as verify
+from dcolbm.store.upkeep import withdraw as withdraw
+from dcolbm.version import __version__ as __version__
+
+def fit(
+    data: Any,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    earlier: Model | None = None,
+    notes: dict[str, Any] | None = None,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+    seed: int = 0,
+    keep_samples: str | Sequence[str] = (),
+    drop_samples: str | Sequence[str] = (),
+    exclude_taxa: str | Sequence[str] = (),
+    min_depth: int = 0,
+    rank: Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", None] = None,
+    min_prevalence: float = 0,
+    hold_out: float = 0,
+    hold_out_in: str | None = None,
+    law: Literal["hellinger", "bernoulli", "poisson"] = "hellinger",
+    margins: bool = True,
+    dispersion: float | None = None,
+    taxon_blocks: int | None = None,
+    sample_blocks: int | None = None,
+    max_blocks: int = 64,
+    criterion: Literal["bicl", "icl"] = "bicl",
+    restarts: int | None = None,
+    init: Literal["auto", "tree", "spectral"] = "auto",
+    method: Literal["auto", "exact", "stochastic"] = "auto",
+    phylo_prior: bool = False,
+    sample_covariates: str | Sequence[str] = (),
+    taxon_covariates: str | Sequence[str] = (),
+    taxon_metadata: str | Path | None = None,
+    taxon_distances: str | Path | None = None,
+    sample_distances: str | Path | None = None,
+    coordinates: int = 3,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    report: bool = True,
+    scheduler: str | Any = None,
+    scratch: str | Path | None = None,
+    adjust_for: str | None = None,
+) -> Model:
+    r"""Find groups of taxa and groups of samples, together, in a table.
+
+    Parameters
+    ----------
+    data : path, URL, Store, DataFrame, biom.Table, AnnData or array
+        The table. An array is taxa by samples, unless `orientation` says otherwise.
+    out : str | Path, optional
+        A folder for the result's files and its report.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    earlier : Model, optional
+        A model to start from, and to take the block numbers from.
+    notes : dict, optional
+        More entries for the summary.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2 or mothur.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+    seed : int, default 0
+        The result depends on this, the input and the options alone.
+    keep_samples : str | Sequence[str], optional
+        Fit only the samples with one of these values. As COLUMN=A,B.
+    drop_samples : str | Sequence[str], optional
+        Leave out the samples with one of these values. As COLUMN=A,B.
+    exclude_taxa : str | Sequence[str], optional
+        Leave out these lineages, such as chloroplast,mitochondria. As NAMES.
+    min_depth : int, default 0
+        Leave out the samples with fewer reads.
+    rank : {'kingdom', 'phylum', 'class', 'order', 'family', 'genus', 'species'}, optional
+        Sum the taxa at this rank.
+    min_prevalence : float, default 0
+        Leave out the taxa seen in fewer samples. Below 1, it is a share of them.
+    hold_out : float, default 0
+        Hide this share of the cells, and score the fit on them.
+    hold_out_in : str, optional
+        Hide cells of these samples alone. As COLUMN=A,B.
+    law : {'hellinger', 'bernoulli', 'poisson'}, default 'hellinger'
+        The law of a cell.
+    margins : bool, default True
+        Give the poisson law an effect of each taxon and sample.
+    dispersion : float, optional
+        The hellinger law's φ, in place of its estimate.
+    taxon_blocks : int, optional
+        Fix the number of taxon blocks.
+    sample_blocks : int, optional
+        Fix the number of sample blocks.
+    max_blocks : int, default 64
+        Search up to this many blocks on each axis.
+    criterion : {'bicl', 'icl'}, default 'bicl'
+        What chooses the numbers of blocks.
+    restarts : int, optional
+        Independent searches. By default 2 to 12, by size.
+    init : {'auto', 'tree', 'spectral'}, default 'auto'
+        The start. With a tree or lineages, auto tries both.
+    method : {'auto', 'exact', 'stochastic'}, default 'auto'
+        The updates. auto goes by the table's size.
+    phylo_prior : bool, default False
+        Let relatives inform a taxon's block. For rare taxa.
+    sample_covariates : str | Sequence[str], optional
+        Metadata columns that inform a sample's block. As COLUMNS.
+    taxon_covariates : str | Sequence[str], optional
+        Ranks, columns of `taxon_metadata`, or `tree` for its coordinates. As COLUMNS.
+    taxon_metadata : str | Path, optional
+        A table that describes the taxa.
+    taxon_distances : str | Path, optional
+        Distances between the taxa, whose coordinates become covariates.
+    sample_distances : str | Path, optional
+        The same for the samples.
+    coordinates : int, default 3
+        How many axes of a tree or distances.
+    workers : int, optional
+        Start a local Dask cluster of this many workers. 0: one thread, no cluster.
+    memory_limit : str, optional
+        For each worker, such as 2GB. As SIZE.
+    report : bool, default True
+        Write report.html, which takes a few seconds.
+    scheduler : str | Any, optional
+        Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
+    scratch : str | Path, optional
+        For temporary stores, which workers must see. By default, beside the result.
+    adjust_for : str, optional
+        A metadata column of studies, or `batch`: each gets its own taxon levels. As COLUMN.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+    >>> model = dcolbm.fit("table.tsv", seed=0)
+    >>> model.samples["block"].nunique()
+    3
+    """
+
+def collection(
+    *data: Any,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+    seed: int = 0,
+    keep_samples: str | Sequence[str] = (),
+    drop_samples: str | Sequence[str] = (),
+    exclude_taxa: str | Sequence[str] = (),
+    min_depth: int = 0,
+    rank: Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", None] = None,
+    min_prevalence: float = 0,
+    hold_out: float = 0,
+    hold_out_in: str | None = None,
+    law: Literal["hellinger", "bernoulli", "poisson"] = "hellinger",
+    margins: bool = True,
+    dispersion: float | None = None,
+    taxon_blocks: int | None = None,
+    sample_blocks: int | None = None,
+    max_blocks: int = 64,
+    criterion: Literal["bicl", "icl"] = "bicl",
+    restarts: int | None = None,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    report: bool = True,
+    scheduler: str | Any = None,
+    scratch: str | Path | None = None,
+    model: Literal["iid", "pi", "rho", "pirho", "auto"] = "auto",
+    density: bool | None = None,
+    partition: bool = False,
+    by: str | None = None,
+) -> Collection:
+    r"""Fit several tables with shared blocks. They need have no taxon in common.
+
+    Parameters
+    ----------
+    *data : paths or objects, as for `fit`
+        The tables; or one store, whose batches are the tables; or one table to split with `by`.
+    out : str | Path, optional
+        A folder for the result's files and its report.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2 or mothur.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+    seed : int, default 0
+        The result depends on this, the input and the options alone.
+    keep_samples : str | Sequence[str], optional
+        Fit only the samples with one of these values. As COLUMN=A,B.
+    drop_samples : str | Sequence[str], optional
+        Leave out the samples with one of these values. As COLUMN=A,B.
+    exclude_taxa : str | Sequence[str], optional
+        Leave out these lineages, such as chloroplast,mitochondria. As NAMES.
+    min_depth : int, default 0
+        Leave out the samples with fewer reads.
+    rank : {'kingdom', 'phylum', 'class', 'order', 'family', 'genus', 'species'}, optional
+        Sum the taxa at this rank.
+    min_prevalence : float, default 0
+        Leave out the taxa seen in fewer samples. Below 1, it is a share of them.
+    hold_out : float, default 0
+        Hide this share of the cells, and score the fit on them.
+    hold_out_in : str, optional
+        Hide cells of these samples alone. As COLUMN=A,B.
+    law : {'hellinger', 'bernoulli', 'poisson'}, default 'hellinger'
+        The law of a cell.
+    margins : bool, default True
+        Give the poisson law an effect of each taxon and sample.
+    dispersion : float, optional
+        The hellinger law's φ, in place of its estimate.
+    taxon_blocks : int, optional
+        Fix the number of taxon blocks.
+    sample_blocks : int, optional
+        Fix the number of sample blocks.
+    max_blocks : int, default 64
+        Search up to this many blocks on each axis.
+    criterion : {'bicl', 'icl'}, default 'bicl'
+        What chooses the numbers of blocks.
+    restarts : int, optional
+        Independent searches. By default 2 to 12, by size.
+    workers : int, optional
+        Start a local Dask cluster of this many workers. 0: one thread, no cluster.
+    memory_limit : str, optional
+        For each worker, such as 2GB. As SIZE.
+    report : bool, default True
+        Write report.html, which takes a few seconds.
+    scheduler : str | Any, optional
+        Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
+    scratch : str | Path, optional
+        For temporary stores, which workers must see. By default, beside the result.
+    model : {'iid', 'pi', 'rho', 'pirho', 'auto'}, default 'auto'
+        Which block proportions are each table's own: none, the taxa's, the samples', or both.
+    density : bool, optional
+        Give each table a density factor. auto tries both.
+    partition : bool, default False
+        Find the groups of tables that share a structure.
+    by : str, optional
+        Split the input by this metadata column. As COLUMN.
+
+    Returns
+    -------
+    Collection
+
+    Examples
+    --------
+    >>> truth = dcolbm.simulate("studies.tsv", samples=200, studies=2, seed=1)
+    >>> metadata = truth / "metadata.tsv"
+    >>> dcolbm.collection("studies.tsv", metadata=metadata, by="study", model="iid").groups
+    [['study1', 'study2']]
+    """
+
+def assign(
+    model: Result | str | Path,
+    data: Any,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+    sample_distances: str | Path | None = None,
+) -> DataFrame:
+    r"""Place new samples in a model's blocks, without a refit.
+
+    Parameters
+    ----------
+    model : Model | str | Path
+        A model, or the folder of a result.
+    data : path or object, as for `fit`
+        The new samples.
+    out : str | Path, optional
+        A folder for `samples.tsv`.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2 or mothur.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+    sample_distances : str | Path, optional
+        If the fit had these: distances between its samples and the new ones.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each sample's `block` and `probability`, and whether it `fits` any block at all.
+        `unknown_share` is the share of its reads in taxa that the model has no block for.
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+    >>> table = pandas.read_csv("table.tsv", sep="\t", index_col=0)
+    >>> placed = dcolbm.assign(dcolbm.fit(table[:190]), table[190:])
+    >>> int(placed["block"].notna().sum())
+    10
+    """
+
+def export_biom(
+    model: Result | str | Path,
+    data: Any,
+    out: str | Path,
+    *,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+) -> None:
+    r"""Write a table summed by a model's taxon blocks, in BIOM 1. Other taxa are `unassigned`.
+
+    Parameters
+    ----------
+    model : Model | str | Path
+        A model, or the folder of a result.
+    data : path or object, as for `fit`
+        The table.
+    out : str | Path
+        A new file.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2 or mothur.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, seed=1)
+    >>> dcolbm.export_biom(dcolbm.fit("table.tsv"), "table.tsv", "blocks.biom")
+    >>> dcolbm.info("blocks.biom")["n_samples"]
+    200
+    """
+
+def info(
+    data: Any,
+    *,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+) -> dict[str, Any]:
+    r"""Say what dcolbm understands of a table. Empty taxa and samples count.
+
+    Parameters
+    ----------
+    data : path or object, as for `fit`
+        The table.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2 or mothur.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+
+    Returns
+    -------
+    dict
+        Sizes, depths, the format, the orientation, and how many ids the other files match.
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", taxa=50, samples=40, seed=1)
+    >>> dcolbm.info("table.tsv")["orientation"]
+    'samples-by-taxa'
+    """
+
+def ingest(
+    store: str | Path,
+    *tables: Any,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+    repeated_ids: Literal["error", "keep", "sum", "replace"] = "error",
+    check_taxa: bool = True,
+) -> Store:
+    r"""Create a store or append to it, with one batch for each table: all of them, or none.
+
+    Parameters
+    ----------
+    store : str | Path
+        A folder or URL.
+    *tables : paths or objects, as for `fit`
+        None are needed to add a taxonomy, a tree or metadata.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2 or mothur.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+    repeated_ids : {'error', 'keep', 'sum', 'replace'}, default 'error'
+        What to do with a sample id that another batch has.
+    check_taxa : bool, default True
+        Hold back a table whose taxa are not the store's.
+
+    Returns
+    -------
+    Store
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("week1.tsv", taxa=50, samples=40, seed=1)
+    >>> list(dcolbm.ingest("store.zarr", "week1.tsv").samples["batch"].unique())
+    ['week1']
+    """
+
+def simulate(
+    out: str | Path,
+    *,
+    seed: int = 0,
+    preset: Literal["small", "compendium"] = "small",
+    taxa: int | None = None,
+    samples: int | None = None,
+    taxon_blocks: int | None = None,
+    sample_blocks: int | None = None,
+    richness: float | None = None,
+    effect: float = 1.2,
+    noise: float = 1.2,
+    abundance_sd: float = 2.0,
+    depth_sd: float = 0.9,
+    studies: int = 1,
+    study_effect: float = 0.0,
+    fidelity: float = 0.9,
+) -> Path:
+    r"""Write a table with planted blocks.
+
+    Parameters
+    ----------
+    out : str | Path
+        A text file, if it ends in .tsv or .csv (.gz), and otherwise a store.
+    seed : int, default 0
+        The result depends on this, the input and the options alone.
+    preset : {'small', 'compendium'}, default 'small'
+        The defaults of the next five options.
+    taxa : int, optional
+        How many taxa.
+    samples : int, optional
+        How many samples.
+    taxon_blocks : int, optional
+        Planted.
+    sample_blocks : int, optional
+        Planted.
+    richness : float, optional
+        Mean taxa in a sample.
+    effect : float, default 1.2
+        The SD of log α between block pairs.
+    noise : float, default 1.2
+        The SD of the log-normal noise on each count.
+    abundance_sd : float, default 2.0
+        The SD of the taxa's log abundances.
+    depth_sd : float, default 0.9
+        The SD of the samples' log depths.
+    studies : int, default 1
+        How many studies the samples come from.
+    study_effect : float, default 0.0
+        The SD of a study's log effect on a taxon.
+    fidelity : float, default 0.9
+        The share of taxa in their family's block.
+
+    Returns
+    -------
+    Path
+        The folder beside it that holds the planted blocks, a taxonomy, a tree and metadata.
+
+    Examples
+    --------
+    >>> dcolbm.simulate("table.tsv", taxa=50, samples=40, seed=1).name
+    'table.truth'
+    """

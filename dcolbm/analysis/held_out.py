@@ -1,0 +1,63 @@
+"""How well does a fit predict the cells that were hidden from it?"""
+
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm.data.holdout import Hidden
+from dcolbm.errors import InputError
+from dcolbm.model.depth import Depths
+from dcolbm.model.laws.base import LEAST_MEAN
+from dcolbm.results.record import HeldOut
+from dcolbm.results.result import Result
+
+_log = logging.getLogger(__name__)
+
+
+def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
+    """The deviance of an average cell, and the AUC for presence.
+
+    Each model has the hidden cells by its own nodes, and the depths of its fitted samples.
+    """
+    predicted = zip(*(_predicted(*part) for part in parts), strict=True)
+    x, means, null_means = map(np.concatenate, predicted)
+    present, law, hidden = x > 0, parts[0][0].law, parts[0][1]
+    if present.all() or not present.any():
+        raise InputError("--hold-out hid too few zeros or non-zeros to score: raise it")
+
+    def deviance(means: NDArray) -> float:
+        # Where non-zeros are hidden more often than zeros, what is left looks too sparse.
+        corrected = np.maximum(means * (1 - hidden.rates[0]) / (1 - hidden.rates[1]), LEAST_MEAN)
+        weights = 1 / np.array(hidden.rates)[present.astype(int)]
+        return float(np.average(law.deviance(x, corrected), weights=weights))
+
+    scores = HeldOut(
+        n_zeros=int((~present).sum()),
+        n_nonzero=int(present.sum()),
+        n_nonzero_unscored=int((hidden.values > 0).sum() - present.sum()),
+        deviance=deviance(means),
+        null_deviance=deviance(null_means),
+        auc=auc(means, present),
+    )
+    _log.info("Held-out deviance %.5g, AUC %.4f", scores["deviance"], scores["auc"])
+    return scores
+
+
+def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, NDArray, NDArray]:
+    """x, its mean, and its mean under one block pair, where the taxon and sample were fitted."""
+    scored = (hidden.taxa >= 0) & (hidden.samples >= 0)
+    taxa, samples = hidden.taxa[scored], hidden.samples[scored]
+    shape = (len(taxa), len(model.taxon_axis.labels))
+    one_in_each_row = csr_array((hidden.values[scored], (np.arange(len(taxa)), taxa)), shape)
+    one_in_each_row.eliminate_zeros()
+    x = model.calibration.transformed(one_in_each_row, depths[samples]).astype(float).sum(axis=1)
+    return x, model.node_means(taxa, samples), model.cut(1, 1).node_means(taxa, samples)
+
+
+def auc(scores: NDArray, present: NDArray) -> float:
+    """The chance that a present cell scores above an absent one, ties counting half."""
+    absent = np.sort(scores[~present])
+    below = sum(np.searchsorted(absent, scores[present], side) for side in ("left", "right"))
+    return float(np.mean(below) / 2 / len(absent))

@@ -1,0 +1,184 @@
+"""Results as users get them: with the means to save them, and to apply them to other data."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from dcolbm.api.assigning import assign
+from dcolbm.export.files import save_collection, save_model
+from dcolbm.export.other_tools import annotate
+from dcolbm.keywords import takes
+from dcolbm.options import AssignOptions
+from dcolbm.results.collection import CollectionResult
+from dcolbm.results.result import Result
+from dcolbm.results.stored import is_collection, read_collection, read_model
+from dcolbm.store.opening import Data
+
+
+class Model(Result):
+    """A fitted latent block model.
+
+    Attributes
+    ----------
+    samples, taxa : pandas.DataFrame
+        Every input id, with its `block` and `probability`, or the `reason` for none.
+    blocks : pandas.DataFrame
+        Every pair of blocks, with its mean and its enrichment.
+    merges, path, associations : pandas.DataFrame
+        As in the files of those names. `tables` has any others.
+    alpha : numpy.ndarray
+        The law's mean in each pair of blocks.
+    summary : dict
+        What `summary.json` holds. `record` has the same as typed attributes.
+    """
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(**{each.name: getattr(result, each.name) for each in fields(result)})
+
+    @takes(AssignOptions)
+    def predict(self, data: Data, **options: Any) -> pd.DataFrame:
+        """Place new samples in these blocks, as `dcolbm.assign` does.
+
+        Parameters
+        ----------
+        data : path or object, as for `dcolbm.fit`
+            The new samples.
+        {options}
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each sample's `block` and `probability`, and whether it `fits` any block at all.
+
+        Examples
+        --------
+        >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+        >>> model = dcolbm.fit("table.tsv")
+        >>> model.predict("table.tsv")["block"].equals(model.samples["block"])
+        True
+        """
+        return assign(self, data, **options)
+
+    def annotate(self, data: Any, key: str = "dcolbm") -> None:
+        """Write the blocks into an AnnData, by id.
+
+        Parameters
+        ----------
+        data : anndata.AnnData
+            Its `obs` and `var` get the columns KEY_block and KEY_probability.
+        key : str, default "dcolbm"
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> import anndata
+        >>> _ = dcolbm.simulate("table.tsv", samples=200, seed=1)
+        >>> data = anndata.AnnData(pandas.read_csv("table.tsv", sep="\\t", index_col=0))
+        >>> dcolbm.fit(data).annotate(data)
+        >>> list(data.obs)
+        ['dcolbm_block', 'dcolbm_probability']
+        """
+        annotate(self, data, key)
+
+    def save(self, out: str | Path, overwrite: bool = False, report: bool = True) -> None:
+        """Write the result's files: all of them, or none.
+
+        Parameters
+        ----------
+        out : str | Path
+            A folder.
+        overwrite : bool, default False
+            Replace an earlier result there.
+        report : bool, default True
+            Write `report.html` too.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+        >>> dcolbm.fit("table.tsv").save("result", report=False)
+        >>> len(dcolbm.load("result").samples)
+        200
+        """
+        save_model(self, Path(out), overwrite, report)
+
+
+class Collection(CollectionResult[Model]):
+    """Tables that were fitted together.
+
+    Attributes
+    ----------
+    groups : list of lists of str
+        The names of the tables in each group.
+    models : list of Model
+        The joint fit of each group.
+    samples, taxa, blocks : pandas.DataFrame
+        Those of the models, stacked. Block numbers mean the same only within a `group`.
+    proportions, dissimilarities : pandas.DataFrame
+        Each table's share in each block, and how much the tables differ.
+    summary : dict
+        What `summary.json` holds.
+    """
+
+    @classmethod
+    def of(cls, result: CollectionResult[Result]) -> Self:
+        return cls([Model.of(model) for model in result.models], result.record)
+
+    def save(self, out: str | Path, overwrite: bool = False, report: bool = True) -> None:
+        """Write the collection's files, and a folder for each group: all of them, or none.
+
+        Parameters
+        ----------
+        out : str | Path
+            A folder.
+        overwrite : bool, default False
+            Replace an earlier result there.
+        report : bool, default True
+            Write `report.html` too.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> truth = dcolbm.simulate("studies.tsv", samples=200, studies=2, seed=1)
+        >>> options = {"metadata": truth / "metadata.tsv", "by": "study", "model": "iid"}
+        >>> dcolbm.collection("studies.tsv", **options).save("result", report=False)
+        >>> dcolbm.load("result")
+        <dcolbm.Collection: iid, groups of [2] tables>
+        """
+        save_collection(self, Path(out), overwrite, report)
+
+
+def load(path: str | Path) -> Model | Collection:
+    """Open a result that this or an earlier release wrote.
+
+    Parameters
+    ----------
+    path : str | Path
+        The result's folder.
+
+    Returns
+    -------
+    Model or Collection
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, sample_blocks=3, seed=1)
+    >>> _ = dcolbm.fit("table.tsv", "result", report=False)
+    >>> dcolbm.load("result").summary["sample_blocks"]
+    3
+    """
+    return (
+        Collection.of(read_collection(path)) if is_collection(path) else Model.of(read_model(path))
+    )

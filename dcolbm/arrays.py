@@ -1,0 +1,45 @@
+"""Idioms on arrays of positions, in which -1 stands for none."""
+
+import hashlib
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+_arrays: WeakValueDictionary[bytes, NDArray] = WeakValueDictionary()
+
+
+def lookup(values: Any, positions: NDArray, absent: Any = -1) -> NDArray:
+    """`values[positions]`, with `absent` where a position is -1."""
+    return np.append(values, np.array(absent, np.asarray(values).dtype))[positions]
+
+
+def renumbered(kept: NDArray) -> NDArray:
+    """Each item's position among those that are `kept`, or -1."""
+    return np.where(kept, np.cumsum(kept) - 1, -1)
+
+
+def indicator(groups: NDArray, n_groups: int) -> csr_array:
+    """(n_groups, n_items), so that `indicator @ rows` sums the rows of each group."""
+    items = np.arange(len(groups))
+    return csr_array((np.ones(len(groups)), (groups, items)), (n_groups, len(groups)))
+
+
+def interned(array: NDArray) -> NDArray:
+    """One object for equal arrays. The thousand shards of a vast table list the same taxa."""
+    return _arrays.setdefault(array.dtype.str.encode() + hashlib.sha1(array.data).digest(), array)
+
+
+def distinct(positions: NDArray) -> NDArray:
+    """As `np.unique`, whose hashing is fifty times slower on arrays that are nearly sorted."""
+    ordered = np.sort(positions, kind="stable")
+    return interned(ordered[np.diff(ordered, prepend=-1) > 0])
+
+
+def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
+    """The bounds of at most `n_runs` consecutive runs of about equal cost, none empty."""
+    reached = np.cumsum(costs) - costs / 2
+    inner = np.searchsorted(reached, costs.sum() * np.arange(1, n_runs) / n_runs)
+    return np.unique([0, *inner, len(costs)])

@@ -1,1 +1,0 @@
-"""Variational EM over the shards of a store, in process or on Dask."""

@@ -1,0 +1,88 @@
+"""The files of a result."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dcolbm.analysis.clades import clades, departures
+from dcolbm.export.folder import publishing
+from dcolbm.export.other_tools import sample_metadata
+from dcolbm.export.tree_files import write_tree_files
+from dcolbm.io.spreadsheet import write_tsv
+from dcolbm.results.collection import CollectionResult
+from dcolbm.results.result import Result
+from dcolbm.results.stored import write_model
+
+_log = logging.getLogger(__name__)
+
+
+def save_model(model: Result, out: Path, overwrite: bool, report: bool) -> None:
+    with publishing(out, overwrite) as folder:
+        _note(write_result(model, folder))
+        if report:
+            _write_report(model, folder)
+
+
+def save_collection(collection: CollectionResult, out: Path, overwrite: bool, report: bool) -> None:
+    tables = {
+        name: getattr(collection, name) for name in ("samples", "taxa", "blocks", "proportions")
+    }
+    tables["dissimilarities"] = collection.dissimilarities.reset_index(allow_duplicates=True)
+    tables["groups"] = pd.DataFrame(
+        [(name, k) for k, names in enumerate(collection.groups, 1) for name in names],
+        columns=["table", "group"],
+    )
+    with publishing(out, overwrite) as folder:
+        for k, model in enumerate(collection.models, 1):
+            (folder / f"group_{k}").mkdir()
+            write_result(model, folder / f"group_{k}")
+        _note(write_tables(tables, collection.summary, folder))
+        if report:
+            _write_report(collection, folder)
+
+
+def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
+    summary = {
+        "n_samples": len(samples),
+        "n_assigned": int(samples["block"].notna().sum()),
+        "n_fitting_no_block": int((samples["block"].notna() & ~samples["fits"]).sum()),
+    }
+    with publishing(out, overwrite) as folder:
+        _note(write_tables({"samples": samples}, summary, folder))
+
+
+def write_result(model: Result, folder: Path) -> int:
+    """Returns how many cells were kept from being formulas."""
+    tables = {
+        name: getattr(model, name)
+        for name in ("samples", "taxa", "blocks", "merges", "associations")
+    }
+    tables["sample_metadata"] = sample_metadata(model)
+    if len(by_clade := clades(model)):
+        tables |= {"clades": by_clade, "departures": departures(model)}
+    write_tree_files(model, folder)
+    write_model(model, folder / "model.zarr")
+    return write_tables(tables | model.tables, model.summary, folder)
+
+
+def write_tables(tables: dict[str, pd.DataFrame], summary: dict[str, Any], folder: Path) -> int:
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+    return sum(write_tsv(table, folder / f"{name}.tsv") for name, table in tables.items())
+
+
+def _write_report(result: Result | CollectionResult, folder: Path) -> None:
+    from dcolbm.report.page import page  # Matplotlib is slow to import.
+
+    (folder / "report.html").write_text(page(result), encoding="utf-8")
+
+
+def _note(escaped: int) -> None:
+    if escaped:
+        _log.warning(
+            "%d cells begin like a spreadsheet formula. In the TSV files they have a leading ', "
+            "which dcolbm takes off when it reads them",
+            escaped,
+        )

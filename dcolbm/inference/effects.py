@@ -1,0 +1,145 @@
+"""What scales the cells of a study, whatever their blocks, and its part of the M step."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import xlogy
+
+from dcolbm import tuning
+from dcolbm.inference.margins import TaxonMargins
+from dcolbm.model.laws import Law
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Margins u that stay as they were measured."""
+
+    margins: TaxonMargins
+    totals: csr_array  # Σ x, (n_taxa, n_studies)
+
+    @classmethod
+    def measured(cls, margins: TaxonMargins, totals: csr_array, n_cells: NDArray) -> Self:
+        """As they are before any EM, in studies with these numbers of cells."""
+        return cls(margins, totals)
+
+    @cached_property
+    def constant(self) -> float:
+        """Σ x log u."""
+        margins = self.margins.features.values[self.margins.own]
+        return float(xlogy(self.totals.data, margins.astype(float)).sum())
+
+    def taxon_exposure(self, tau: NDArray) -> NDArray:
+        """The margins summed by the taxa's memberships, (n_exposures, Q)."""
+        return self.margins.features.summed_by(tau.astype(float))
+
+    @property
+    def n_densities(self) -> int:
+        return 0
+
+    @property
+    def log_densities(self) -> NDArray:
+        return np.zeros(self.totals.shape[1])
+
+    @cached_property
+    def densities(self) -> NDArray:
+        """Of the exposures."""
+        return np.exp(self.log_densities)[self.margins.studies]
+
+    def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
+        """What a unit of each exposure costs in each column of `alpha`, (n_exposures, columns).
+
+        `totals` (n_exposures, rows) are the other axis's exposures in the rows of `alpha`.
+        """
+        return totals @ law.coefficients(alpha)[1]
+
+    def maximise(
+        self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
+    ) -> tuple[NDArray, NDArray, float]:
+        """The block pairs' exposure, α and log-likelihood, from each axis's exposures."""
+        exposure = taxa.T @ samples
+        alpha = law.mean(sums, exposure)
+        gain, cost = law.coefficients(alpha)
+        return exposure, alpha, float((sums * gain - exposure * cost).sum())
+
+    def refitted(
+        self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
+    ) -> "Effects":
+        """Better effects for these memberships of the whole table, or these if they are fixed."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class StudyEffects(Effects):
+    """Each taxon's level in each study is a parameter, so blocks can't be explained by studies."""
+
+    prior_exposure: float = 0.0  # of the samples that shrinkage pretends, whose x is in `totals`
+
+    def refitted(
+        self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
+    ) -> Effects:
+        margins = self.margins.estimated(self.totals, tau, samples @ alpha.T, self.prior_exposure)
+        return replace(self, margins=margins)
+
+
+@dataclass(frozen=True, eq=False)
+class Densities(Effects):
+    """Each table has a factor δ on its odds (Bernoulli) or its means (Poisson): θ + log δ."""
+
+    shifts: NDArray  # log δ, with a mean of 0
+
+    @classmethod
+    def measured(cls, margins: TaxonMargins, totals: csr_array, n_cells: NDArray) -> Self:
+        shifts = np.log(totals.sum(axis=0) / n_cells)
+        return cls(margins, totals, shifts - shifts.mean())
+
+    @cached_property
+    def constant(self) -> float:
+        return float(self.totals.sum(axis=0) @ self.shifts)
+
+    @property
+    def n_densities(self) -> int:
+        return len(self.shifts) - 1
+
+    @property
+    def log_densities(self) -> NDArray:
+        return self.shifts
+
+    def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
+        costs = law.natural(law.shifted(alpha, self.shifts[:, None, None]))[1]
+        return np.einsum("ea,eab->eb", totals, costs[self.margins.studies])
+
+    def maximise(
+        self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
+    ) -> tuple[NDArray, NDArray, float]:
+        cells = self._cells(taxa, samples)
+        alpha = observed = law.mean(sums, cells.sum(axis=0))
+        for _ in range(tuning.DENSITY_ALPHA_STEPS):
+            fitted = (cells * law.shifted(alpha, self.shifts[:, None, None])).sum(axis=0)
+            step = law.natural(observed)[0] - law.natural(law.mean(fitted, cells.sum(axis=0)))[0]
+            alpha = law.shifted(alpha, step)
+            if np.abs(step).max() < tuning.DENSITY_TOLERANCE:
+                break
+        means = law.shifted(alpha, self.shifts[:, None, None])
+        value = (sums * law.natural(alpha)[0]).sum() - (cells * law.natural(means)[1]).sum()
+        return (cells * means).sum(axis=0) / alpha, alpha, float(value)
+
+    def refitted(
+        self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
+    ) -> Effects:
+        cells, shifts = self._cells(taxa, samples), self.shifts
+        sizes = cells.sum(axis=(1, 2))
+        observed = law.natural(law.mean(self.totals.sum(axis=0), sizes))[0]
+        for _ in range(tuning.DENSITY_STEPS):
+            fitted = (cells * law.shifted(alpha, shifts[:, None, None])).sum(axis=(1, 2))
+            shifts = shifts + observed - law.natural(law.mean(fitted, sizes))[0]
+        return replace(self, shifts=shifts - shifts.mean())
+
+    def _cells(self, taxa: NDArray, samples: NDArray) -> NDArray:
+        """How many cells each table has in each block pair."""
+        cells = np.zeros((len(self.shifts), taxa.shape[1], samples.shape[1]))
+        np.add.at(cells, self.margins.studies, taxa[:, :, None] * samples[:, None, :])
+        return np.maximum(cells, 0)

@@ -1,0 +1,153 @@
+"""Variational EM: the one loop."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.inference import kernels
+from dcolbm.inference.effects import Effects
+from dcolbm.inference.features import Features
+from dcolbm.inference.params import Fit, SufficientStats
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.sweep import sample_stats, sample_weights, sweep
+from dcolbm.parallel.executor import SERIAL, Executor
+
+
+@dataclass(frozen=True)
+class Stop:
+    """When EM ends."""
+
+    null: float  # the bound of the 1 x 1 model
+    tolerance: float  # It has converged once a sweep adds less than this share of the gain on that.
+    sweeps: int  # at most
+    target: float = -np.inf  # It gives up on a bound that, at its present pace, won't reach this.
+
+
+def em(problem: Problem, fit: Fit, stop: Stop, executor: Executor = SERIAL) -> Fit:
+    history: list[float] = []
+    creeping_nodes = max(sum(problem.shape) - tuning.CREEP_FROM_NODES, 0)
+    enough = least = tuning.LEAST_GAIN + tuning.CREEP_PER_NODE * creeping_nodes
+    for done in range(1, stop.sweeps + 1):
+        # Of a wide table the old statistics are the largest array, and nothing needs them now.
+        fit = replace(fit, samples=replace(fit.samples, x=np.empty(0)))
+        samples = sweep(problem, sample_weights(problem, fit), executor)
+        fit = update_taxa(problem, fit, samples, enough)
+        del samples
+
+        gain = fit.elbo - history[-1] if history else np.inf
+        history.append(fit.elbo)
+        enough = max(stop.tolerance * (fit.elbo - stop.null), least)
+        converged = gain < enough
+        within_reach = fit.elbo + gain * min(stop.sweeps - done, tuning.PACE_HORIZON)
+        if converged or within_reach < stop.target:
+            break
+    return replace(fit, history=history, converged=bool(converged))
+
+
+def update_taxa(
+    problem: Problem, fit: Fit, samples: SufficientStats, tolerance: float, steps: int | None = None
+) -> Fit:
+    """E steps of the taxa, each with its M step. They need the samples' statistics, no cells."""
+    features = taxon_features(problem, fit.effects, samples)
+    if steps is None:  # Spend no longer here than on the sweep.
+        affordable = problem.table.n_nonzero / len(features.values) / tuning.TAXON_STEP_COST
+        steps = int(min(max(affordable, 1), tuning.MOST_TAXON_STEPS))
+    for step in range(steps):
+        taxa, tau = taxon_e_step(problem, fit, samples, features)
+        effects = fit.effects.refitted(problem.law, fit.alpha, tau, taxa.exposure, samples.exposure)
+        moved = effects.margins is not fit.effects.margins
+        if moved:
+            taxa = replace(taxa, exposure=effects.taxon_exposure(tau))
+        before, fit = fit.elbo, m_step(problem, tau, taxa, samples, effects, fit)
+        if step and fit.elbo - before < tolerance:
+            break
+        if moved:
+            features = taxon_features(problem, effects, samples)
+    return fit
+
+
+def taxon_features(problem: Problem, effects: Effects, samples: SufficientStats) -> Features:
+    """Each taxon's Σ x in each sample block, its margins, and its prior's terms."""
+    return Features.of_dense(samples.x).beside(
+        effects.margins.features.beside(problem.taxon_design)
+    )
+
+
+def taxon_e_step(
+    problem: Problem,
+    fit: Fit,
+    samples: SufficientStats,
+    features: Features,
+    rows: NDArray | None = None,
+) -> tuple[SufficientStats, NDArray]:
+    """The statistics and the memberships of all the taxa, or of those in `rows`."""
+    prior = fit.proportions[TAXA]
+    offsets = prior.offsets
+    if rows is not None:
+        features, offsets = features.rows(rows), None if offsets is None else offsets[rows]
+    gain = problem.law.coefficients(fit.alpha)[0]
+    costs = fit.effects.costs(problem.law, fit.alpha.T, samples.exposure)
+    weights = kernels.centred(np.concatenate([gain.T, -costs, prior.coefficients]))
+    sums, entropy, tau = kernels.e_step(features, weights, keep=True, offsets=offsets)
+    return SufficientStats.of(sums, fit.blocks[SAMPLES], len(costs), entropy), tau
+
+
+def m_step(
+    problem: Problem,
+    tau: NDArray,
+    taxa: SufficientStats,
+    samples: SufficientStats,
+    effects: Effects,
+    last: Fit | None = None,
+) -> Fit:
+    """The best parameters for these statistics. A prior with no closed form goes on from `last`."""
+    law = problem.law
+    exposure, alpha, cells = effects.maximise(law, taxa.x.T, taxa.exposure, samples.exposure)
+    cells += (problem.constant + effects.constant) / law.dispersion
+    pi, rho = last.proportions if last else (None, None)
+    pi = problem.priors[TAXA].fit(taxa.prior, tau, pi)
+    if rho is None or (last and samples is not last.samples):
+        rho = problem.priors[SAMPLES].fit(samples.prior, None, rho)
+    elbo = cells + (pi.log_likelihood + taxa.entropy) + (rho.log_likelihood + samples.entropy)
+    penalty = problem.penalty(alpha.shape, (pi.support, rho.support))
+    params = (alpha, tau, (pi, rho), effects, taxa.exposure)
+    return Fit(*params, taxa, samples, exposure, cells, elbo, penalty)
+
+
+def from_memberships(
+    problem: Problem,
+    tau: NDArray,
+    eta: NDArray,
+    effects: Effects | None = None,
+    executor: Executor = SERIAL,
+) -> Fit:
+    """The fit with these memberships of the taxa and of the samples."""
+    return from_stats(problem, tau, sample_stats(problem, eta, executor), effects)
+
+
+def from_stats(
+    problem: Problem, tau: NDArray, samples: SufficientStats, effects: Effects | None = None
+) -> Fit:
+    """The fit with these memberships of the taxa, and these statistics of the samples'."""
+    effects = effects or problem.effects
+    whole = (samples.x, effects.margins.features.matrix(), problem.taxon_design.matrix())
+    sums: NDArray | float = 0.0
+    entropy = 0.0
+    for first in range(0, len(tau), 1 << 17):
+        rows = slice(first, first + (1 << 17))
+        part = tau[rows].astype(float)
+        sums += np.vstack([each[rows].T @ part for each in whole])
+        entropy -= np.vdot(part, np.log(np.maximum(part, 1e-300)))
+    taxa = SufficientStats.of(np.asarray(sums), samples.x.shape[1], len(samples.exposure), entropy)
+    return m_step(problem, tau.astype(np.float32, copy=False), taxa, samples, effects)
+
+
+def single_block(problem: Problem, executor: Executor = SERIAL) -> Fit:
+    """The 1 x 1 fit, which all gains are measured from."""
+    samples = sweep(problem, np.zeros((problem.layout.n_features, 1), np.float32), executor)
+    fit = from_stats(problem, np.ones((problem.shape[TAXA], 1)), samples)
+    if fit.effects.n_densities:
+        return update_taxa(problem, fit, samples, 0, tuning.NULL_DENSITY_STEPS)
+    return fit

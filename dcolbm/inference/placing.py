@@ -1,0 +1,64 @@
+"""New samples under fitted parameters: the fit's own E step, with the blocks held still."""
+
+from dataclasses import dataclass, replace
+
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm import tuning
+from dcolbm.data.table import CountTable
+from dcolbm.inference.effects import Effects, StudyEffects
+from dcolbm.inference.params import Params
+from dcolbm.inference.problem import Problem
+from dcolbm.inference.sweep import sample_profiles, sample_weights, sweep
+from dcolbm.model.calibration import Calibration
+from dcolbm.model.misfit import misfit
+from dcolbm.model.priors import Prior, Proportions
+from dcolbm.model.priors.known import KnownPrior
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBlocks:
+    calibration: Calibration
+    alpha: NDArray
+    tau: NDArray  # float32
+
+    def place(
+        self, table: CountTable, proportions: NDArray, margins: NDArray, shrinkage: float | None
+    ) -> tuple[NDArray, NDArray]:
+        """The memberships and the misfits of one study's samples, none of which is empty.
+
+        `proportions` of the blocks are one row for all, or a row for each sample. The taxa have
+        these `margins` or, with a `shrinkage`, margins of their own that are drawn towards these
+        as if by so much exposure.
+        """
+        prior, rho = KnownPrior.of(proportions, table.n_samples)
+        problem = Problem.of(
+            table,
+            self.calibration,
+            priors=(Prior(table.n_taxa), prior),
+            margins=csr_array(margins[:, None]),
+        )
+        params = self._params(problem.effects, rho)
+        if shrinkage is not None:
+            totals = problem.effects.totals + shrinkage * csr_array(margins[:, None])
+            effects = StudyEffects(problem.effects.margins, totals, shrinkage)
+            params = self._with_own_margins(problem, replace(params, effects=effects))
+        sums, exposure, eta = sample_profiles(problem, params)
+        misfits = misfit(problem.law, sums, exposure, self.alpha, eta.argmax(axis=1))
+        return eta / eta.sum(axis=1, keepdims=True, dtype=float), misfits
+
+    def _with_own_margins(self, problem: Problem, params: Params) -> Params:
+        for _ in range(tuning.NEW_STUDY_STEPS):
+            samples = sweep(problem, sample_weights(problem, params))
+            effects = params.effects.refitted(
+                problem.law, self.alpha, self.tau, params.taxon_exposure, samples.exposure
+            )
+            params = replace(
+                params, effects=effects, taxon_exposure=effects.taxon_exposure(self.tau)
+            )
+        return params
+
+    def _params(self, effects: Effects, rho: Proportions) -> Params:
+        _, pi = KnownPrior.of(self.tau.mean(axis=0), len(self.tau))
+        return Params(self.alpha, self.tau, (pi, rho), effects, effects.taxon_exposure(self.tau))

@@ -1,0 +1,172 @@
+"""A table under a law and priors, ready to be swept."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm import tuning
+from dcolbm.data.table import CountTable
+from dcolbm.data.totals import table_totals
+from dcolbm.inference.chunks import FeatureChunk, Layout
+from dcolbm.inference.effects import Effects
+from dcolbm.inference.features import Features
+from dcolbm.inference.margins import TaxonMargins
+from dcolbm.inference.measure import Measures, measure, missing_pairs
+from dcolbm.model import criteria
+from dcolbm.model.calibration import Calibration
+from dcolbm.model.laws import Law
+from dcolbm.model.priors import Prior
+from dcolbm.parallel.executor import SERIAL, Executor
+
+TAXA, SAMPLES = 0, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What EM needs to know of a table."""
+
+    table: CountTable
+    layout: Layout
+    chunks: list[FeatureChunk]
+    priors: tuple[Prior, Prior]
+    effects: Effects  # as measured; a fit has its own
+    sample_margins: NDArray  # v
+    constant: float  # Σ (h(x) + x log v), which no parameter changes
+    n_cells: float  # zeros included
+
+    @classmethod
+    def of(
+        cls,
+        table: CountTable,
+        calibration: Calibration,
+        executor: Executor = SERIAL,
+        *,
+        priors: tuple[Prior, Prior] | None = None,
+        studies: NDArray | None = None,
+        effects: type[Effects] = Effects,
+        study_taxa: NDArray | None = None,
+        margins: csr_array | None = None,
+    ) -> "Problem":
+        """The problem of a table with no empty sample. It takes one pass, as a rule.
+
+        Each taxon has a margin in each of the samples' `studies`, unless the `margins` are given.
+        `effects` says what EM goes on estimating. The tables of a collection share no taxa, and
+        have `study_taxa` each.
+        """
+        law = calibration.law
+        priors = priors or (Prior(table.n_taxa), Prior(table.n_samples))
+        studies = np.zeros(table.n_samples, np.int32) if studies is None else studies
+        pairs = missing_pairs(table, studies, executor)
+        shares = np.zeros(len(pairs))
+        # With missing cells, u and v each depend on the other.
+        for _ in range(tuning.MISSING_CELL_PASSES if len(pairs) and law.margins else 1):
+            layout = Layout(calibration, studies, priors[SAMPLES].design(), pairs, shares)
+            chunks = layout.chunks(table)
+            measured = measure(chunks, layout, executor)
+            taxon_margins = _taxon_margins(law, measured, pairs, margins)
+            shares = taxon_margins.missing_shares()
+        cells = np.bincount(studies) * (table.n_taxa if study_taxa is None else study_taxa)
+        return cls(
+            table,
+            layout,
+            chunks,
+            priors,
+            effects.measured(taxon_margins, measured.totals, cells),
+            measured.sample_margins,
+            measured.constant,
+            float(cells.sum()),
+        )
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.layout.calibration
+
+    @cached_property
+    def law(self) -> Law:
+        return self.calibration.law
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape
+
+    @cached_property
+    def taxon_design(self) -> Features:
+        return Features.of(self.priors[TAXA].design())
+
+    @cached_property
+    def largest_sum(self) -> float:
+        """About the most that a feature can add up to."""
+        return float(max(self.effects.totals.sum(), self.sample_margins.sum(), self.shape[SAMPLES]))
+
+    def heaviest(self, count: int) -> NDArray:
+        """The taxa with the greatest Σ x, in order of position."""
+        return np.sort(np.argpartition(self.effects.totals.sum(axis=1), -count)[-count:])
+
+    def penalty(self, blocks: tuple[int, int], supports: criteria.Supports = (None, None)) -> float:
+        """What BIC-L takes from the bound of a model with these block counts."""
+        return criteria.penalty(
+            self.priors, blocks, self.n_cells, supports, self.effects.n_densities
+        )
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the pilot is the whole table."""
+        return self.table.pilot.table.n_samples == self.table.n_samples
+
+    @property
+    def pilot(self) -> "Problem":
+        """The table's pilot, in one chunk. Its taxa and margins stay the whole table's."""
+        return self if self.is_small and len(self.chunks) == 1 else self._pilot
+
+    @cached_property
+    def _pilot(self) -> "Problem":
+        samples, table = self.table.pilot.samples, self.table.pilot.table
+        return replace(
+            self,
+            table=table,
+            chunks=[self.layout.chunk(table.shards, samples)],
+            priors=(self.priors[TAXA], self.priors[SAMPLES].subset(samples)),
+        )
+
+    def resampled(self, times: NDArray, executor: Executor = SERIAL) -> tuple["Problem", NDArray]:
+        """A problem of its own with each sample so many `times`, and which taxa it still has."""
+        samples = np.repeat(np.arange(self.shape[SAMPLES]), times)
+        return self._of_samples(self.table.with_samples(times), samples, executor)
+
+    def pilot_alone(self) -> tuple["Problem", NDArray]:
+        """The pilot as a problem of its own, in one chunk, and which taxa it has."""
+        if self.is_small:
+            return self.pilot, np.arange(self.shape[TAXA])
+        alone, taxa = self._of_samples(self.table.pilot.table, self.table.pilot.samples, SERIAL)
+        return alone.pilot, taxa
+
+    def _of_samples(
+        self, table: CountTable, samples: NDArray, executor: Executor
+    ) -> tuple["Problem", NDArray]:
+        present = table_totals(table, executor).prevalence > 0
+        taxa = np.flatnonzero(present)
+        problem = Problem.of(
+            table.with_taxa(present),
+            self.calibration.of_taxa(taxa),
+            executor,
+            priors=(self.priors[TAXA].subset(taxa), self.priors[SAMPLES].subset(samples)),
+            studies=self.layout.studies[samples],
+            effects=type(self.effects),
+        )
+        return problem, taxa
+
+
+def _taxon_margins(
+    law: Law, measured: Measures, missing: NDArray, given: csr_array | None
+) -> TaxonMargins:
+    """The `given` ones, or ones, or those that are best for a single block pair with α = 1."""
+    if given is not None:
+        return TaxonMargins.of(given, missing)
+    ones = TaxonMargins.of(measured.totals.sign(), missing)
+    if not law.margins:
+        return ones
+    tau = np.ones((measured.totals.shape[0], 1), np.float32)
+    return ones.estimated(measured.totals, tau, measured.exposures[:, None])

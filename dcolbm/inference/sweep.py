@@ -1,0 +1,187 @@
+"""The E step of the samples: a map over the chunks of a table, and a sum."""
+
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csr_array
+from scipy.special import entr
+
+from dcolbm import tuning
+from dcolbm.arrays import distinct
+from dcolbm.inference import kernels
+from dcolbm.inference.chunks import FeatureChunk
+from dcolbm.inference.features import Features
+from dcolbm.inference.params import Params, SufficientStats
+from dcolbm.inference.problem import SAMPLES, Problem
+from dcolbm.parallel.executor import SERIAL, Executor
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Some chunks, and in each every so-manyth sample."""
+
+    chunks: frozenset[int]
+    first_row: int
+    row_stride: int
+    weight: float  # one over a sample's chance of being drawn
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The chunks that one task sweeps, by their numbers."""
+
+    chunks: dict[int, FeatureChunk]
+    columns: NDArray  # the features that they hold between them
+
+
+_Sums = tuple[NDArray, NDArray, float]  # features, their sums by block, and the entropy
+
+
+def sample_weights(problem: Problem, params: Params) -> NDArray:
+    """What each feature of a sample adds to its log-memberships, (n_features, R)."""
+    law, n_taxa = problem.law, len(params.tau)
+    weights = np.empty((problem.layout.n_features, params.blocks[SAMPLES]), np.float32)
+    gain = law.coefficients(params.alpha)[0]
+    np.matmul(params.tau, kernels.centred(gain), out=weights[:n_taxa])
+    costs = params.effects.costs(law, params.alpha, params.taxon_exposure)
+    log_prior = params.proportions[SAMPLES].coefficients
+    weights[n_taxa:] = kernels.centred(np.concatenate([-costs, log_prior]))
+    return weights
+
+
+def sweep(
+    problem: Problem, weights: NDArray, executor: Executor = SERIAL, draw: Draw | None = None
+) -> SufficientStats:
+    """The statistics of the memberships that follow from `weights`.
+
+    With a `draw`, they are an unbiased estimate from those samples.
+    """
+    # Rounded to one grid, the chunks' sums add up exactly: in any order, so on any workers.
+    ceiling = 2.0 ** np.ceil(np.log2(8 * problem.largest_sum))
+    tasks = [
+        (kept, _rows_of(weights, columns), draw, ceiling)
+        for kept, columns in _runs(problem, executor)
+    ]
+    _, sums, entropy = _added(executor.reduce(_sweep_run, tasks, _added), len(weights))
+    stats = _stats(problem, sums, entropy)
+    return stats.times(draw.weight) if draw else stats
+
+
+def _stats(problem: Problem, sums: NDArray, entropy: float) -> SufficientStats:
+    return SufficientStats.of(sums, problem.layout.n_taxa, problem.layout.n_exposures, entropy)
+
+
+def _rows_of(weights: NDArray, columns: NDArray) -> NDArray:
+    return weights if len(columns) == len(weights) else weights.take(columns, 0)
+
+
+# For each problem, while it lives: an executor, its number of slots, and the runs left with it.
+_kept: WeakKeyDictionary[Problem, tuple[Executor, int, list[tuple[Any, NDArray]]]]
+_kept = WeakKeyDictionary()
+
+
+def _runs(problem: Problem, executor: Executor) -> list[tuple[Any, NDArray]]:
+    """A run for each slot, left with the executor so that no sweep sends it again."""
+    n_runs = executor.slots()
+    if problem not in _kept or _kept[problem][:2] != (executor, n_runs):
+        runs = []
+        for first in range(min(n_runs, len(problem.chunks))):
+            chunks = dict(list(enumerate(problem.chunks))[first::n_runs])
+            held = np.zeros(problem.layout.n_features, bool)
+            for chunk in chunks.values():
+                held[chunk.columns] = True
+            runs.append(_Run(chunks, np.flatnonzero(held).astype(np.int32)))
+        _kept[problem] = executor, n_runs, [(executor.keep(run), run.columns) for run in runs]
+    return _kept[problem][2]
+
+
+def _sweep_run(run: _Run, weights: NDArray, draw: Draw | None, ceiling: float) -> _Sums:
+    sums, entropy = np.zeros(weights.shape), 0.0
+    position = np.empty(run.columns[-1] + 1, np.int32)
+    position[run.columns] = np.arange(len(run.columns))
+    for number, chunk in run.chunks.items():
+        if draw and number not in draw.chunks:
+            continue
+        rows, features = position[chunk.columns], chunk.features()
+        if draw and draw.row_stride > 1:
+            features = features.rows(np.arange(draw.first_row, chunk.n_samples, draw.row_stride))
+        part, part_entropy, _ = kernels.e_step(features, _rows_of(weights, rows))
+        kernels.add_rows(sums, rows, part, ceiling)
+        entropy += (part_entropy + ceiling) - ceiling
+    return run.columns, sums, entropy
+
+
+def _added(parts: list[_Sums], n_features: int = 0) -> _Sums:
+    """Several runs' sums as one: over all `n_features`, or else over those that they hold."""
+    if len(parts) == 1 and len(parts[0][0]) == n_features:
+        return parts[0]
+    held = np.arange(n_features) if n_features else distinct(np.concatenate([p[0] for p in parts]))
+    total = np.zeros((len(held), parts[0][1].shape[1]))
+    for columns, sums, _ in parts:
+        rows = columns if n_features else np.searchsorted(held, columns)
+        kernels.add_rows(total, rows, sums, 0.0)
+    return held, total, sum(part[2] for part in parts)
+
+
+def sample_memberships(
+    problem: Problem, weights: NDArray, executor: Executor = SERIAL
+) -> csr_array:
+    """The memberships (n_samples, R) that follow from `weights`, without the negligible ones."""
+    tasks = ((chunk, _rows_of(weights, chunk.columns)) for chunk in problem.chunks)
+    return sparse.vstack(list(executor.map(_chunk_memberships, tasks)), format="csr")
+
+
+def _chunk_memberships(chunk: FeatureChunk, weights: NDArray) -> csr_array:
+    return trimmed(kernels.e_step(chunk.features(), weights, keep=True)[2])
+
+
+def trimmed(memberships: NDArray) -> csr_array:
+    """Memberships without the negligible ones."""
+    kept = memberships * (memberships >= tuning.LEAST_MEMBERSHIP)
+    return Features.of_dense(kept).matrix().copy()  # The copy is no larger than it must be.
+
+
+def sample_stats(problem: Problem, eta: NDArray, executor: Executor = SERIAL) -> SufficientStats:
+    """The statistics of given memberships `eta` (n_samples, R)."""
+    parts = np.split(eta, np.cumsum([chunk.n_samples for chunk in problem.chunks])[:-1])
+    sums = np.zeros((problem.layout.n_features, eta.shape[1]))
+    results = executor.map(_chunk_sums, zip(problem.chunks, parts, strict=True))
+    for chunk, part in zip(problem.chunks, results, strict=True):
+        kernels.add_rows(sums, chunk.columns, part, 0.0)
+    return _stats(problem, sums, float(entr(eta).sum(dtype=float)))
+
+
+def _chunk_sums(chunk: FeatureChunk, eta: NDArray) -> NDArray:
+    return chunk.features().summed_by(eta)
+
+
+def sample_profiles(
+    problem: Problem, params: Params, executor: Executor = SERIAL
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Each sample's Σ x and exposure in each taxon block, and its memberships.
+
+    Densities count as factors on the exposure, which is near enough to rank moves by.
+    """
+    weights = sample_weights(problem, params)
+    exposure = params.effects.densities[:, None] * params.taxon_exposure
+    by_block = np.concatenate([params.tau, exposure], dtype=np.float32)
+    tasks = (
+        (
+            chunk,
+            _rows_of(weights, chunk.columns),
+            _rows_of(by_block, chunk.columns[: len(chunk.taxa) + chunk.layout.n_exposures]),
+        )
+        for chunk in problem.chunks
+    )
+    sums, exposure, eta = map(np.concatenate, zip(*executor.map(_profiles, tasks), strict=True))
+    return sums.astype(float), np.maximum(exposure, 0, dtype=float), eta
+
+
+def _profiles(chunk: FeatureChunk, weights: NDArray, by_block: NDArray) -> tuple[NDArray, ...]:
+    features, n_taxa = chunk.features(), len(chunk.taxa)
+    sums, exposure = features.times(by_block[:n_taxa]), features.times(by_block[n_taxa:], n_taxa)
+    return sums, exposure, kernels.e_step(features, weights, keep=True)[2]

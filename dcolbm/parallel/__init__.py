@@ -1,0 +1,1 @@
+"""Where tasks run, and what they may use. All of Dask's scheduling is in `cluster.py`."""

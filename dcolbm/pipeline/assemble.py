@@ -1,0 +1,129 @@
+"""Putting what a search found together with the input's ids, as a result."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcolbm.data.associations import describing
+from dcolbm.data.covariates import SampleCoding
+from dcolbm.data.selection import Listing
+from dcolbm.inference.problem import SAMPLES, TAXA
+from dcolbm.model.depth import Depths
+from dcolbm.model.priors.covariates import CovariatePrior
+from dcolbm.parallel.executor import Executor
+from dcolbm.pipeline.heatmap import heatmap_summary
+from dcolbm.results.axis import Axis, largest_first
+from dcolbm.results.covariates import SampleCovariates
+from dcolbm.results.record import FitRecord, Provenance
+from dcolbm.results.result import Result, Scales
+from dcolbm.search.finish import Solution
+from dcolbm.search.search import Search
+
+
+def result_of(
+    found: Search,
+    listings: tuple[Listing, Listing],
+    metadata: pd.DataFrame,
+    depths: Depths,
+    provenance: Provenance,
+    executor: Executor,
+    coding: SampleCoding | None = None,
+) -> Result:
+    """`metadata` has a row for each listed sample, and `depths` for each fitted one."""
+    solution, problem, fit = found.solution, found.solution.problem, found.solution.fit
+    taxa, samples = (
+        Axis(
+            **vars(listings[axis]),
+            memberships=solution.memberships[axis],
+            labels=solution.labels[axis],
+            numbers=np.arange(fit.blocks[axis]),
+            proportions=problem.priors[axis].sizes(stats.prior) / problem.shape[axis],
+        )
+        for axis, stats in ((TAXA, fit.taxa), (SAMPLES, fit.samples))
+    )
+    scales = Scales(
+        fit.effects.margins.by_study(),
+        problem.sample_margins,
+        problem.calibration.sample_weights(depths),
+        problem.layout.studies,
+        fit.effects.log_densities,
+    )
+    covariates = None
+    if coding and isinstance(prior := problem.priors[SAMPLES], CovariatePrior):
+        coefficients = prior.basis @ fit.proportions[SAMPLES].coefficients
+        covariates = SampleCovariates(coding, coefficients, samples.numbers)
+    rows = {"path": found.path, "levels": found.levels, "coefficients": _coefficients(solution)}
+    result = Result(
+        calibration=problem.calibration,
+        taxon_axis=taxa,
+        sample_axis=samples,
+        sums=fit.sums,
+        exposure=fit.exposure,
+        scales=scales,
+        record=_record(found, provenance),
+        tables={name: pd.DataFrame(each) for name, each in rows.items() if each},
+        metadata=describing(metadata[samples.fitted].reset_index(drop=True)),
+        heatmap=heatmap_summary(solution, executor),
+        covariates=covariates,
+    )
+    return result.regrouped(taxa.numbers, samples.numbers)
+
+
+def _record(found: Search, provenance: Provenance) -> FitRecord:
+    solution, fit, goal = found.solution, found.solution.fit, found.solution.goal
+    limited = [
+        goal.least[axis] < goal.most[axis] == fit.blocks[axis] < solution.problem.shape[axis]
+        for axis in (TAXA, SAMPLES)
+    ]
+    return FitRecord(
+        elbo=fit.elbo,
+        bicl=fit.bicl,
+        icl=fit.icl,
+        criterion=goal.criterion,
+        null_bicl=found.null.bicl,
+        log_likelihood=fit.log_likelihood,
+        converged=fit.converged,
+        at_limit=any(limited),
+        taxon_block_toll=goal.extra_block_penalty,
+        n_cells=solution.problem.n_cells,
+        misfit_limit=solution.misfit_limit,
+        init=found.start,
+        restart_agreement=found.agreement,
+        elbo_history=fit.history,
+        provenance=provenance,
+        count_warnings=_count_warnings(solution, limited),
+    )
+
+
+def _coefficients(solution: Solution) -> list[dict[str, Any]]:
+    """The log-odds of each block against block 1, for a unit of each covariate."""
+    rows = []
+    for k, axis in enumerate(("taxa", "samples")):
+        if isinstance(prior := solution.problem.priors[k], CovariatePrior):
+            order = np.argsort(largest_first(solution.labels[k]))
+            values = (prior.basis @ solution.fit.proportions[k].coefficients)[:, order]
+            rows += [
+                {"axis": axis, "term": name, "block": block, "reference_block": 1}
+                | {"coefficient": value}
+                for name, row in zip(prior.names, values - values[:, :1], strict=True)
+                for block, value in enumerate(row, 1)
+            ]
+    return rows
+
+
+def _count_warnings(solution: Solution, limited: list[bool]) -> list[str]:
+    warnings = []
+    for k, name in enumerate(("taxon", "sample")):
+        blocks, supported = solution.fit.blocks[k], solution.supported[k]
+        if limited[k]:
+            warnings.append(
+                f"The search stopped at the limit of {blocks} {name} blocks, and the table may "
+                "support more: raise --max-blocks, or read a coarser result with `dcolbm cut`"
+            )
+        if supported < blocks:
+            warnings.append(
+                f"The table supports only {supported} of the {blocks} {name} blocks asked for. "
+                "The rest are halves of these, and may differ by chance alone"
+            )
+    return warnings

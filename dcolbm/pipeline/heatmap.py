@@ -1,0 +1,61 @@
+"""One pass over the fitted table, for what a report shows of it."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+
+from dcolbm import tuning
+from dcolbm.arrays import indicator
+from dcolbm.data.shard import Shard
+from dcolbm.inference.problem import SAMPLES, TAXA
+from dcolbm.parallel.executor import Executor
+from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.search.finish import Solution
+
+
+def heatmap_summary(solution: Solution, executor: Executor) -> HeatmapSummary:
+    problem, (taxa, samples) = solution.problem, solution.labels
+    table, mass = problem.table, problem.effects.totals.sum(axis=1)
+    # Heights follow reads as well as numbers of taxa, or the rare would fill the picture.
+    taxon_bins, taxon_blocks = _binned(taxa, np.sqrt(mass), tuning.HEATMAP_BINS[TAXA])
+    sample_bins, sample_blocks = _binned(
+        samples, np.ones(len(samples)), tuning.HEATMAP_BINS[SAMPLES]
+    )
+    shape = (len(taxon_blocks), len(sample_blocks))
+    tasks = (
+        (shard, taxon_bins[shard.taxa], bins, shape, sample_blocks)
+        for shard, bins in zip(table.shards, table.per_shard(sample_bins), strict=True)
+    )
+    image, moments = np.zeros(shape), np.zeros((table.n_taxa, 2))
+    shares = np.zeros((table.n_taxa, solution.fit.blocks[SAMPLES]), np.float32)
+    for shard, part in zip(table.shards, executor.map(_sums, tasks), strict=True):
+        image += part[0]
+        shares[shard.taxa[part[1].col], part[1].row] += part[1].data
+        moments[shard.taxa] += part[2]
+    image /= np.outer(np.bincount(taxon_bins), np.bincount(sample_bins))
+    return HeatmapSummary(
+        image.astype(np.float32), taxon_blocks, sample_blocks, shares, moments.astype(np.float32)
+    )
+
+
+def _binned(labels: NDArray, weights: NDArray, n_bins: int) -> tuple[NDArray, NDArray]:
+    """Each node's bin, and each bin's block. No bin spans two blocks; the heaviest nodes lead."""
+    order = np.lexsort((-weights, labels))
+    places = (np.cumsum(weights[order]) - weights[order]) * (n_bins / weights.sum())
+    fresh = np.append(True, (np.diff(places.astype(int)) > 0) | (np.diff(labels[order]) > 0))
+    bins = np.empty(len(labels), np.int32)
+    bins[order] = np.cumsum(fresh) - 1
+    return bins, labels[order][fresh]
+
+
+def _sums(
+    shard: Shard, taxon_bins: NDArray, sample_bins: NDArray, shape: tuple[int, int], blocks: NDArray
+) -> tuple[NDArray, coo_array, NDArray]:
+    table = shard.load()
+    lengths = np.diff(table.indptr)
+    table.data /= np.repeat(table.sum(axis=1), lengths)
+    cells = taxon_bins.take(table.indices) * shape[1] + np.repeat(sample_bins, lengths)
+    image = np.bincount(cells, np.sqrt(table.data), shape[0] * shape[1]).reshape(shape)
+    members = indicator(blocks[sample_bins], blocks.max() + 1)
+    moments = [np.bincount(table.indices, table.data**power, table.shape[1]) for power in (1, 2)]
+    return image, (members @ table).tocoo(), np.column_stack(moments)

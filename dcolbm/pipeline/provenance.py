@@ -1,0 +1,50 @@
+"""Recording what went into a fit."""
+
+import platform
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dcolbm.data.dataset import Dataset
+from dcolbm.data.selection import Selection
+from dcolbm.io.source import checksum
+from dcolbm.options import FilterOptions
+from dcolbm.results.record import Provenance
+from dcolbm.store.store import Store
+from dcolbm.version import __version__
+
+_LIBRARIES = ("numpy", "scipy", "numba", "zarr", "dask")
+
+
+def provenance(
+    data: Sequence[Any], dataset: Dataset, selection: Selection, options: FilterOptions
+) -> Provenance:
+    return Provenance(
+        filters=selection.steps,
+        matches=selection.matches,
+        n_missing=dataset.table.n_missing,
+        data=[each.location if isinstance(each, Store) else _plain(each) for each in data],
+        counts=dataset.counts,
+        seed=options.seed,
+        options={name: _plain(value) for name, value in options.changed().items()},
+        inputs=[{"batch": batch.name, **batch.source} for batch in dataset.batches],
+        other_inputs=[
+            {"file": path.name, "format": name.replace("_", " "), "sha256": checksum(path)}
+            for name, path in options.files().items()
+        ],
+        versions=_versions(),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    own = {"dcolbm": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, int | float | tuple):
+        return list(value) if isinstance(value, tuple) else value
+    return str(value) if isinstance(value, str | Path) else f"<{type(value).__name__}>"

@@ -1,0 +1,295 @@
+"""A fitted latent block model: its arrays, its ids and its record."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm import tuning
+from dcolbm.data.associations import associations
+from dcolbm.errors import InputError
+from dcolbm.io.lineages import RANKS
+from dcolbm.io.tree import Tree
+from dcolbm.model.calibration import Calibration
+from dcolbm.model.criteria import penalty
+from dcolbm.model.laws import Law
+from dcolbm.model.merging import cut_tree, merge_tree
+from dcolbm.model.priors import Prior
+from dcolbm.results.axis import Axis
+from dcolbm.results.covariates import SampleCovariates
+from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.record import FitRecord
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """What scales a cell, whatever its blocks: its exposure is margins[i, studies[j]] v_j."""
+
+    margins: csr_array  # u, (taxa, studies)
+    sample_margins: NDArray  # v
+    sample_weights: NDArray  # that the calibration gave the fitted samples
+    studies: NDArray
+    log_densities: NDArray  # of the tables of a collection
+
+    def usual_margins(self) -> NDArray:
+        """Each taxon's u, averaged over the studies."""
+        masses = np.bincount(self.studies, self.sample_margins)
+        return self.margins @ (masses / masses.sum())
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """All that is stored of a fit, and the tables that follow from it alone."""
+
+    calibration: Calibration
+    taxon_axis: Axis
+    sample_axis: Axis
+    sums: NDArray  # Σ x in each block pair, (Q, R)
+    exposure: NDArray  # Σ u v, (Q, R)
+    scales: Scales
+    record: FitRecord
+    tables: dict[str, pd.DataFrame]  # `path` and, where there are any, `levels` and `coefficients`
+    metadata: pd.DataFrame  # text, for each fitted sample
+    heatmap: HeatmapSummary
+    ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
+    covariates: SampleCovariates | None = None
+
+    def __repr__(self) -> str:
+        return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
+            *self.sums.shape, self.law.name
+        )
+
+    @property
+    def law(self) -> Law:
+        return self.calibration.law
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds."""
+        return self.own_summary() | self.record.notes
+
+    def own_summary(self) -> dict[str, Any]:
+        """The summary without the caller's notes."""
+        return {
+            **self.law_summary(),
+            "taxon_blocks": self.sums.shape[0],
+            "sample_blocks": self.sums.shape[1],
+            "n_taxa": len(self.taxon_axis.nodes),
+            "n_samples": len(self.sample_axis.nodes),
+            "n_taxa_fitted": len(self.taxon_axis.labels),
+            "n_samples_fitted": len(self.sample_axis.labels),
+            **self.record.summary(),
+        }
+
+    def law_summary(self) -> dict[str, Any]:
+        depth = self.calibration.reference_depth
+        return {"law": self.law.name, **asdict(self.law), "reference_depth": depth}
+
+    def recording(self, **fields: Any) -> Self:
+        """With these fields set in its record."""
+        return replace(self, record=replace(self.record, **fields))
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """Every input sample, with its block or the reason for having none."""
+        return self.sample_axis.table()
+
+    @cached_property
+    def taxa(self) -> pd.DataFrame:
+        """Every input taxon, with its block or the reason for having none."""
+        return self.taxon_axis.table()
+
+    @cached_property
+    def fitted_taxa(self) -> pd.DataFrame:
+        """The rows of `taxa` that were fitted. With --rank, a row for each collapsed taxon."""
+        nodes, firsts = np.unique(self.taxon_axis.nodes, return_index=True)
+        rows = self.taxa.iloc[firsts[nodes >= 0]].reset_index(drop=True)
+        if "collapsed_into" not in rows:
+            return rows
+        names, depth = rows.pop("collapsed_into"), self.record.provenance.settings.rank
+        pooled = {
+            name: how for name, how in (("total", "sum"), ("prevalence", "max")) if name in rows
+        }
+        totals = self.taxa.groupby(self.taxon_axis.nodes).agg(pooled | {"reason": "first"})
+        finer = list(RANKS[RANKS.index(depth) + 1 :])
+        rows = rows.assign(taxon_id=names, lineage=names, **totals.loc[0:].reset_index(drop=True))
+        return rows.drop(columns=finer, errors="ignore")
+
+    @cached_property
+    def fitted_samples(self) -> pd.DataFrame:
+        """The rows of `samples` that were fitted."""
+        return self.samples[self.sample_axis.fitted].reset_index(drop=True)
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The models that the search explored."""
+        return self.tables["path"]
+
+    def node_means(self, taxa: NDArray, samples: NDArray) -> NDArray:
+        """The expected x of cells, by the positions of fitted taxa and samples."""
+        means, scales = np.zeros(len(taxa)), self.scales
+        for shift in np.unique(scales.log_densities):
+            alpha = self.law.shifted(self.alpha, shift)
+            cells = np.flatnonzero(scales.log_densities[scales.studies[samples]] == shift)
+            for first in range(0, len(cells), tuning.CELLS_AT_ONCE):
+                chunk = cells[first : first + tuning.CELLS_AT_ONCE]
+                i, j = taxa[chunk], samples[chunk]
+                mixed = self.sample_axis.memberships[j] * (self.taxon_axis.memberships[i] @ alpha)
+                exposure = scales.margins[i, scales.studies[j]] * scales.sample_margins[j]
+                means[chunk] = exposure * mixed.sum(axis=1)
+        return means
+
+    def expected(self, cells: pd.DataFrame) -> NDArray:
+        """The fitted mean of any cells, missing ones too.
+
+        Parameters
+        ----------
+        cells : pandas.DataFrame
+            With `taxon_id` and `sample_id`, and `batch` or `table` where ids repeat.
+
+        Returns
+        -------
+        numpy.ndarray
+            For each row, a probability (bernoulli), a count (poisson) or the root of a thinned
+            count (hellinger). It is NaN if the taxon or the sample was not fitted.
+
+        Examples
+        --------
+        >>> model = dcolbm.fit(pandas.DataFrame([[2, 4], [3, 6]]), law="poisson")
+        >>> model.expected(pandas.DataFrame({"taxon_id": [1], "sample_id": [1]})).round(3)
+        array([6.])
+        """
+        rows = self.sample_axis.rows_of(cells)
+        if self.record.in_collection:
+            cells = cells.assign(table=self.sample_axis.ids["table"].to_numpy()[rows])
+        taxa, samples = (
+            self.taxon_axis.nodes[self.taxon_axis.rows_of(cells)],
+            self.sample_axis.nodes[rows],
+        )
+        fitted, values = (taxa >= 0) & (samples >= 0), np.full(len(cells), np.nan)
+        taxa, samples = taxa[fitted], samples[fitted]
+        weights = self.calibration.taxon_weights[taxa] * self.scales.sample_weights[samples]
+        values[fitted] = self.node_means(taxa, samples) / weights
+        return values
+
+    @cached_property
+    def associations(self) -> pd.DataFrame:
+        """How strongly the sample blocks follow each metadata column, and the depth."""
+        depths = self.fitted_samples["depth"].round().astype(int).astype(str)
+        columns = self.metadata.assign(**{"(depth)": depths.to_numpy(object)})
+        return associations(self.sample_axis.labels, columns)
+
+    @property
+    def alpha(self) -> NDArray:
+        """The law's mean in each block pair, (taxon blocks, sample blocks)."""
+        return self.law.mean(self.sums, self.exposure)
+
+    @cached_property
+    def blocks(self) -> pd.DataFrame:
+        """Every block pair: its size, its mean, and that over the taxon block's overall mean."""
+        q, r = np.indices(self.sums.shape).reshape(2, -1)
+        overall = self.law.mean(self.sums.sum(axis=1), self.exposure.sum(axis=1))
+        return pd.DataFrame(
+            {
+                "taxon_block": self.taxon_axis.numbers[q],
+                "sample_block": self.sample_axis.numbers[r],
+                "n_taxa": self.taxon_axis.sizes[q],
+                "n_samples": self.sample_axis.sizes[r],
+                "alpha": self.alpha[q, r],
+                "enrichment": self.alpha[q, r] / overall[q],
+            }
+        )
+
+    @cached_property
+    def merge_trees(self) -> tuple[NDArray, NDArray]:
+        """For the taxa and for the samples, as `model.merging.merge_tree` gives them."""
+        return (
+            merge_tree(self.law, self.sums, self.exposure),
+            merge_tree(self.law, self.sums.T, self.exposure.T),
+        )
+
+    @property
+    def merges(self) -> pd.DataFrame:
+        """The merge trees: which block joins which, at what loss of log-likelihood."""
+        axes = {"taxa": self.taxon_axis, "samples": self.sample_axis}
+        rows = [
+            (name, len(tree) - step, axis.numbers[int(joins)], axis.numbers[int(stays)], loss)
+            for (name, axis), tree in zip(axes.items(), self.merge_trees, strict=True)
+            for step, (stays, joins, loss) in enumerate(tree)
+        ]
+        return pd.DataFrame(rows, columns=["axis", "blocks_left", "block", "joins", "loss"])
+
+    def cut(self, taxon_blocks: int | None = None, sample_blocks: int | None = None) -> Self:
+        """Merge blocks along the merge trees, without a refit.
+
+        Parameters
+        ----------
+        taxon_blocks, sample_blocks : int, optional
+            How many blocks to leave on each axis. Give one or both.
+
+        Returns
+        -------
+        Model
+            Its blocks are unions of these.
+
+        Examples
+        --------
+        >>> _ = dcolbm.simulate("table.tsv", samples=200, seed=1)
+        >>> dcolbm.fit("table.tsv").cut(3, 2)
+        <dcolbm.Model: 3 taxon blocks x 2 sample blocks, hellinger>
+        """
+        if taxon_blocks is None and sample_blocks is None:
+            raise InputError("give --taxon-blocks, --sample-blocks or both")
+        groups = []
+        wanted = {"taxon": taxon_blocks, "sample": sample_blocks}
+        for (name, n), tree in zip(wanted.items(), self.merge_trees, strict=True):
+            if n is not None and not 1 <= n <= len(tree) + 1:
+                raise InputError(f"a cut has 1 to {len(tree) + 1} {name} blocks, as the fit does")
+            groups.append(cut_tree(tree, n or len(tree) + 1))
+        coarse = self.regrouped(*groups)
+
+        entropy = coarse.taxon_axis.entropy() + coarse.sample_axis.entropy()
+        log_likelihood = self.record.log_likelihood - self._score() + coarse._score()
+        log_prior = coarse.taxon_axis.log_prior() + coarse.sample_axis.log_prior()
+        elbo = log_likelihood + entropy + log_prior
+        priors = (Prior(len(self.taxon_axis.labels)), Prior(len(self.sample_axis.labels)))
+        bicl = elbo - penalty(priors, coarse.sums.shape, self.record.n_cells)
+        record = replace(
+            self.record,
+            elbo=elbo,
+            bicl=bicl,
+            icl=bicl - entropy,
+            log_likelihood=log_likelihood,
+            cut_from=list(self.sums.shape),
+            misfit_limit=None,
+            restart_agreement=[],
+            at_limit=False,
+            count_warnings=[],
+            changes=None,
+            highest_numbers=None,
+            held_out=None,
+        )
+        tables = {name: table for name, table in self.tables.items() if name in ("path", "levels")}
+        return replace(coarse, record=record, tables=tables)
+
+    def regrouped(self, taxon_groups: NDArray, sample_groups: NDArray) -> Self:
+        """Blocks pooled into these groups, which are numbered from 1, largest first."""
+        taxa, rows = self.taxon_axis.regrouped(taxon_groups)
+        samples, columns = self.sample_axis.regrouped(sample_groups)
+        sums, exposure = (rows.T @ totals @ columns for totals in (self.sums, self.exposure))
+        return replace(
+            self,
+            taxon_axis=taxa,
+            sample_axis=samples,
+            sums=sums,
+            exposure=exposure,
+            heatmap=self.heatmap.regrouped(rows, columns),
+            covariates=self.covariates and self.covariates.regrouped(columns.argmax(axis=1)),
+        )
+
+    def _score(self) -> float:
+        return float(self.law.score(self.sums, self.exposure).sum())

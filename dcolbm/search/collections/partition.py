@@ -1,0 +1,78 @@
+"""Which tables share a structure: cut groups in two, and merge them, while BIC-L rises."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.spatial.distance import squareform
+
+from dcolbm import tuning
+from dcolbm.inference.problem import SAMPLES, TAXA
+from dcolbm.search.collections.groups import Group, GroupFitter
+from dcolbm.search.collections.joint import Variant
+from dcolbm.search.finish import Solution
+
+
+def table_estimates(solution: Solution) -> tuple[NDArray, NDArray, NDArray]:
+    """Each table's own π, ρ and α, from the joint memberships."""
+    fit, layout, law = solution.fit, solution.problem.layout, solution.problem.law
+    of_taxa = fit.effects.totals.indices  # A taxon of a collection is in one table.
+    pi, rho, alpha = [], [], []
+    for table in range(layout.n_studies):
+        taxa, exposures = of_taxa == table, fit.effects.margins.studies == table
+        pi.append(solution.memberships[TAXA][taxa].mean(axis=0))
+        rho.append(solution.memberships[SAMPLES][layout.studies == table].mean(axis=0))
+        exposure = fit.taxa.exposure[exposures].T @ fit.samples.exposure[exposures]
+        own = law.mean(fit.tau[taxa].T @ fit.samples.x[taxa], exposure)
+        own = law.shifted(own, -fit.effects.log_densities[table])
+        alpha.append(np.where(np.outer(pi[-1], rho[-1]) > 1e-9, own, 0))
+    return np.array(pi), np.array(rho), np.array(alpha)
+
+
+def dissimilarities(solution: Solution) -> NDArray:
+    """D(m, m′) = Σ_qr max(π_q) max(ρ_r) (α_qr − α′_qr)², between the tables of a joint fit."""
+    pi, rho, alpha = table_estimates(solution)
+    rows = [
+        np.einsum(
+            "mq,mr,mqr->m", np.maximum(pi, pi[m]), np.maximum(rho, rho[m]), (alpha - alpha[m]) ** 2
+        )
+        for m in range(len(pi))
+    ]
+    return np.array(rows)
+
+
+def partition(fitter: GroupFitter, variant: Variant) -> list[Group]:
+    """Groups of tables, the largest first."""
+    everything = tuple(range(len(fitter.members)))
+    distances = np.sqrt(dissimilarities(fitter.fit(everything, variant).solution))
+    groups = [everything]
+    while True:
+        before = sorted(groups)
+        groups = [part for group in groups for part in _descend(fitter, variant, group)]
+        groups = _ascend(fitter, variant, groups, distances)
+        if sorted(groups) == before:
+            return sorted(groups, key=lambda group: (-len(group), group))
+
+
+def _descend(fitter: GroupFitter, variant: Variant, group: Group) -> list[Group]:
+    if len(group) == 1:
+        return [group]
+    distances = np.sqrt(dissimilarities(fitter.fit(group, variant).solution))
+    sides = cut_tree(linkage(squareform(distances, checks=False), "ward"), 2)[:, 0]
+    halves = [tuple(np.array(group)[sides == side].tolist()) for side in (0, 1)]
+    if sum(fitter.score(half, variant) for half in halves) <= fitter.score(group, variant):
+        return [group]
+    return [part for half in halves for part in _descend(fitter, variant, half)]
+
+
+def _ascend(
+    fitter: GroupFitter, variant: Variant, groups: list[Group], distances: NDArray
+) -> list[Group]:
+    pairs = sorted(combinations(groups, 2), key=lambda pair: distances[np.ix_(*pair)].mean())
+    for pair in pairs[: tuning.GROUP_MERGES_TRIED]:
+        merged = tuple(sorted(pair[0] + pair[1]))
+        if fitter.score(merged, variant) > sum(fitter.score(group, variant) for group in pair):
+            rest = [group for group in groups if group not in pair]
+            return _ascend(fitter, variant, [*rest, merged], distances)
+    return groups

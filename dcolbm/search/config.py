@@ -1,0 +1,59 @@
+"""What a search is for, and how it goes about it. Its constants are in `tuning.py`."""
+
+import logging
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcolbm.inference.params import Fit
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.stochastic import Stochastic
+from dcolbm.model.hierarchy import Hierarchy, Level
+from dcolbm.options import ModelOptions
+from dcolbm.parallel.checkpoints import Checkpoints
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What is maximised, over which block counts."""
+
+    criterion: str = ModelOptions.criterion
+    least: tuple[int, int] = (1, 1)
+    most: tuple[int, int] = (ModelOptions.max_blocks, ModelOptions.max_blocks)
+    extra_block_penalty: float = 0.0  # on each taxon block: see the law's
+
+    def score(self, fit: Fit) -> float:
+        """The criterion less the extra penalty, or -inf outside the allowed block counts."""
+        if all(a <= n <= b for a, n, b in zip(self.least, fit.blocks, self.most, strict=True)):
+            return getattr(fit, self.criterion) - self.extra_block_penalty * fit.blocks[TAXA]
+        return -np.inf
+
+    def on(self, problem: Problem) -> "Goal":
+        """This goal for a table, a pilot, a level of the tree or a group of a collection."""
+        n_taxa, n_samples = problem.shape
+        least, most = ((min(q, n_taxa), min(r, n_samples)) for q, r in (self.least, self.most))
+        penalty = problem.law.extra_block_penalty(problem.shape[SAMPLES])
+        return replace(self, least=least, most=most, extra_block_penalty=penalty)
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    """All effort is set by the table and the seed, never by the clock or the workers."""
+
+    goal: Goal = field(default_factory=Goal)
+    seed: int = 0
+    restarts: int | None = None  # spectral ones; by default, as many as it takes
+    spectral: bool = True
+    levels: list[Level] | None = None  # for a tree start
+    start: tuple[NDArray, NDArray] | None = None  # τ and η, in place of any restart
+    tree_prior: Hierarchy | None = None
+    stochastic: Stochastic | None = None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    effort: float = 1.0  # on the window of a spectral restart
+    quiet: bool = False  # for one search among many
+
+    def say(self, message: str, *values: object, **extra: object) -> None:
+        _log.log(logging.DEBUG if self.quiet else logging.INFO, message, *values, extra=extra)

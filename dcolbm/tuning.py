@@ -1,0 +1,188 @@
+"""Every constant that trades accuracy, time or memory, with its reason.
+
+Limits on input are in `io/limits.py`. Guards against rounding stay beside their formulas.
+"""
+
+# Tables in memory and in stores
+
+IN_MEMORY_NONZERO = 1 << 21  # A table up to this size (32 MiB of cells) never touches the disk.
+SHARD_NONZERO = 1 << 20  # A shard loads in milliseconds, and a billion cells make only a thousand.
+SAMPLE_COST = 8  # A sweep spends about as long on a sample as on this many of its cells.
+ZARR_CHUNK_ELEMENTS = 1 << 21  # So that each array of a shard is one file, and one request.
+CHUNK_NONZERO = (1 << 20, 1 << 22)  # The least and the most that the kernel takes in one call.
+CHUNK_NONZERO_PER_TAXON = 2  # A chunk pays for each of its taxa, so a wide table has larger ones.
+CELLS_AT_ONCE = 1 << 16  # Expected values take a row of memberships for each cell.
+LEAST_SHARED_READS = 0.05  # A batch with less in the store's taxa was processed in another way.
+
+# Where the work runs
+
+THREADS_FROM_NONZERO = 100_000  # Below it a step is mostly Python, where threads get in the way.
+MOST_THREADS = 16  # Beyond it, the steps that hold the interpreter's lock dominate.
+TASKS_AHEAD = 8  # For each slot: enough to keep it busy, without every result in memory.
+FAN_IN = 4  # Sums are combined on the workers so many at a time, so that few reach the driver.
+CACHE_SHARE = 0.3  # Of the memory. The rest is for libraries, the task and the shard being loaded.
+LEAST_MEMORY_MB = 400  # What a worker's libraries alone take.
+TRIM_AFTER_SECONDS = 0.5  # Handing memory back takes milliseconds, which a short step would feel.
+WAIT_FOR_WORKERS_SECONDS = 3600  # A batch queue may take long to start the first one.
+
+# The pilot: the subsample that calibration, restarts and moves work on
+
+PILOT_NONZERO = 700_000  # A sweep of so many takes about a millisecond.
+PILOT_SAMPLES = (2_000, 12_000)  # Enough for 64 blocks, and few enough for quick moves.
+PILOT_SAVING = 1.5  # A table that is not this many times as large is searched whole.
+PILOT_MOST_READ = 1 << 27  # Non-zeros. Of a larger table, the pilot skips shards.
+
+# Calibration of the hellinger law
+
+REFERENCE_DEPTH_QUANTILE = 0.25  # Most samples are thinned to it, and keep most of their signal.
+NOISE_GROUPS = 8  # Residuals are taken around so many groups: the coarse structure of most tables.
+NOISE_GROUP_SIZE = 8  # Smaller groups would absorb the noise that they are to measure.
+NOISE_GROUPINGS = 3  # Their estimates are averaged, as k-means varies from run to run.
+FULL_SLACK_SAMPLES = 2000  # From here any misfit is significant, so φ takes all the deviance.
+MOST_SLACK = 2  # φ over the mean dispersion of the non-zeros: deviance overstates sparse noise.
+LEAST_DISPERSION = 1e-3  # For a table with no noise at all.
+EXTRA_PENALTY_FROM = 12_000  # Samples. Beyond it, each common taxon would buy a block of its own.
+EXTRA_PENALTY_PER_SAMPLE = 0.03  # Nats: enough to stop that in the simulated compendium.
+
+# Missing and held-out cells
+
+MISSING_CELL_PASSES = 3  # u and v depend on each other, and agree to 0.2% after so many.
+LEAST_SEEN_SHARE = 0.01  # A sample with nearly all its cells missing gets at most 100 times its v.
+MOST_HIDDEN = 100_000  # Zeros, and non-zeros. Each costs a feature, and so many give a firm score.
+
+# EM
+
+NEGLIGIBLE_NATS = 16  # A block so far behind a node's best (one part in nine million) gets none.
+LEAST_MEMBERSHIP = 1e-5  # Smaller ones are not worth keeping in a result.
+LEAST_GAIN = 1e-3  # Nats. A sweep that adds less changes no block, however weak the structure.
+CREEP_FROM_NODES = 20_000  # More nodes with little evidence creep on for hundreds of sweeps.
+CREEP_PER_NODE = 1e-5  # Nats that each of those adds to a sweep without changing a block.
+PACE_HORIZON = 20  # Gains shrink, so a fit will gain at most so many times its last sweep's.
+TAXON_STEP_COST = 4  # A feature of the taxa costs about so many cells of a sweep, with the M step.
+MOST_TAXON_STEPS = 5  # For one sweep. More gain nothing while the samples are held still.
+CLIMB_TOLERANCE = 2e-5  # Of the gain over 1 x 1: close enough to compare candidates.
+CLIMB_SWEEPS = 60  # A candidate that needs more goes on in the next round, if it wins.
+FINAL_TOLERANCE = 1e-6  # Of the gain over 1 x 1: about the precision of float32 memberships.
+FINAL_SWEEPS = 500  # Past it, the result says that EM did not converge.
+DENSITY_STEPS = 3  # Newton's steps for δ in an M step. The next M step goes on from there.
+DENSITY_ALPHA_STEPS = 12  # The most for α under given δ, which starts afresh each time.
+DENSITY_TOLERANCE = 1e-5  # A change in θ at which those stop.
+NULL_DENSITY_STEPS = 2  # M steps that settle δ in the 1 x 1 model.
+
+# Stochastic steps
+
+STOCHASTIC_FROM_NONZERO = 50_000_000  # Below it, an exact sweep takes a fraction of a second.
+STEP_SHARE = 1 / 50  # Of the table, so that a dozen steps cost far less than a sweep.
+STEP_NONZERO = (300_000, 16_000_000)  # Fewer make α too noisy, and more add no precision.
+STEP_CHUNKS = 8  # At least so many stretches of the table, which may be in order of study.
+FIRST_STEP_SIZE = 0.9  # A start is soon forgotten, but never wholly in one noisy step.
+FORGETTING = 0.6  # The step's decay. Robbins and Monro need more than a half.
+CALM_TOLERANCE = 2e-5  # A change in α, against its spread, that counts as none.
+CALM_STEPS = 2  # One calm step may be luck.
+MOST_TURNS = 4  # Once α has reversed so often, the steps add only noise.
+MOST_STOCHASTIC_STEPS = 100  # They have then cost as much as two sweeps.
+HEAVY_TAXA = 20_000  # They hold most of the evidence, and are updated in every step.
+TAXON_STRIDE = 4  # Of the lighter taxa, every so-manyth is.
+
+# Priors
+
+MOST_TERMS = 100  # Each term is a feature of every node, and a row of the regression.
+FEWEST_NUMBERS = 6  # A column with fewer distinct numbers reads as categories.
+COEFFICIENT_SD = 5  # Of a weak prior. A category that a block lacks would have an infinite one.
+COLD_REGRESSION_STEPS = 40  # Of L-BFGS, from constant proportions.
+REGRESSION_STEPS = 5  # From the last M step's, as the next goes on from there.
+LEAST_BLOCK_SIZE = 1e-6  # A table of a collection with less membership lacks the block.
+COLD_NEWTON_STEPS = 8  # For the tree prior, from no offsets. Later M steps take one.
+NEWTON_HALVINGS = 4  # Of a step that lowers the posterior.
+FIRST_STRENGTH = 4.0  # σ²: relatives differ by about two units of log-odds.
+LEAST_STRENGTH = 0.05  # Below it the tree says nothing.
+MOST_STRENGTH = 100.0  # Above it the prior is all or nothing already.
+STRENGTH_ROUNDS = 8  # Of MacKay's fixed point, which converges in fewer as a rule.
+STRENGTH_TOLERANCE = 0.1  # In log σ². The evidence is flat over so small a change.
+STRENGTH_STEPS = 3  # E steps of the taxa in a round, to follow the new σ².
+STRENGTH_GAIN = 0.1  # Nats. A step that adds less ends the round.
+
+# Trees
+
+PHYLOGENY_LEADS_FROM = 0.5  # Of the taxa that the taxonomy places: it is finer, but must cover.
+SHORTEST_BRANCH = 0.01  # Of the mean length. A branch of zero would tie two taxa for good.
+CUT_GROWTH = 4  # From one cut of a phylogeny to the next, much as from rank to rank.
+FEWEST_CLADES = 8  # A level with fewer can't show sample blocks.
+MOST_CLADES = 15_000  # A level with more costs as much as the taxa do.
+LEAST_LEVEL_GROWTH = 2.5  # A level that is nearer the size of the next adds little to it.
+TREE_STARTING_BLOCKS = 12  # Of samples, at the coarsest level: merges then remove the extra ones.
+INHERITED_NOISE = 0.01  # On a clade's inherited memberships, so that siblings can part.
+LEVELS_EFFORT = 0.08  # Of a spectral restart's, for all the coarse levels: they only give a start.
+WIDE_TAXA = 30_000  # With fewer taxa, a sweep costs little more at the taxa than at any level.
+WIDE_LEAVES_EFFORT = 0.1  # With more, the last level only follows what the others found.
+
+# Spectral starts
+
+STARTING_BLOCKS = (16, 8, 4, 12, 2, 6)  # Of samples, by restart: from above and from below.
+SVD_POWER_STEPS = 4  # Enough for axes that only seed k-means.
+SVD_OVERSAMPLING = 6  # More random directions than axes, so that the last axis is sound too.
+KMEANS_STARTS = 3  # One k-means++ start in several misses a group.
+KMEANS_STEPS = 15  # EM finishes the job.
+DAMPING = 0.1  # Of the mean, added to each scale, so that the smallest nodes can't lead an axis.
+
+# Moves and the climb
+
+SPLIT_POWER_STEPS = 3  # A rough direction will do, and lets repeated tries differ.
+SPLIT_EM_STEPS = 5  # Within each block, to tell what its split would gain.
+GUIDING_TAXA = 40_000  # The rest of a very wide table say too little to guide a move.
+SETTLING_STEPS = 4  # The taxa settle after a move before a sweep, which would blur the samples.
+SETTLING_GAIN = 0.01  # Nats. A step that adds less ends that.
+ROUND_TOLERANCE = 3e-4  # Of the gain over 1 x 1. A round that adds less has found nothing.
+LEAST_ROUND_GAIN = 0.01  # Nats: the same, for a table with no structure.
+IDLE_ROUNDS = 2  # Of the window, which is partly random, before it closes.
+JITTER = 0.5  # On the log-rank of moves, and as much more after each idle round.
+WIDE_DETOUR_SHARE = 0.25  # Of the blocks. A wider detour is a restart in all but name.
+NODE_COST = 20  # A step spends about as long on a node as on so many cells.
+STEP_OVERHEAD = 50_000  # And on Python, whatever the table, as on so many.
+CLIMB_WORK = 6e8  # In cells, after which the window stays shut: a few seconds.
+MOST_CLIMB_SWEEPS = 3000  # On a small table, the window has long run idle by then.
+WARM_EFFORT = 0.5  # Of a restart's. An earlier model is near the optimum already.
+MOST_GROWTH = 2  # In samples, since φ was measured. Beyond it, a refit starts cold.
+
+# Collections
+
+MANY_TABLES = 40  # With more, fitting each alone would take most of the time.
+ALONE_AMONG_FEW = (2, 0.06)  # Restarts and effort for a table alone, which only gives a start.
+ALONE_AMONG_MANY = (1, 0.01)  # The same, where there are many.
+ONE_TASK_NONZERO = 1_000_000  # A smaller table is searched as one task, beside the others.
+JOINT_IN_PROCESS_NONZERO = 500_000  # A sweep of fewer is quicker than a task's round trip.
+JOINT_STARTS = 2  # The most structured tables, whose blocks the others are matched to.
+ALIGN_TRIES = 48  # Random matchings of blocks. They run at once, and each is a few products.
+ALIGN_STEPS = 6  # Between the axes. A matching is still by then.
+MATCH_SOFTENING = 0.02  # So that a table can still enter the blocks that it was not matched to.
+RARE_SHARES = (0.01, 0.03, 0.05)  # A table may do better without the blocks below each share.
+RAREST_TRIED = 8  # And without one of its rarest blocks alone.
+NARROWING_SWEEPS = 30  # A few nodes move, so EM is soon done.
+GROUP_MERGES_TRIED = 3  # The closest pairs of groups. Each costs a joint fit.
+
+# New samples, and updates
+
+MISFIT_QUANTILE = 0.99  # Of the fitted samples' distances from their blocks.
+MISFIT_MARGIN = 1.25  # Times that: new samples did not help to shape their blocks.
+MOST_UNKNOWN_SHARE = 0.5  # With more of its reads in unknown taxa, a sample's block is a guess.
+NEW_STUDY_PRIOR_SAMPLES = 10  # A new study's effects are shrunk as if by so many without any.
+NEW_STUDY_STEPS = 19  # M steps for those effects, between 20 E steps. They are still by then.
+SAME_BLOCK_SHARE = 0.5  # Of either block's members: what it takes to keep a number.
+
+# Reading a result
+
+SURE_PROBABILITY = 0.9  # From which a node's block counts as sure.
+LEAST_RELATIVES = 4  # Fewer can't show where a taxon would be expected.
+LEAST_PURITY = 0.7  # Of those in one block, for a taxon elsewhere to count as departing.
+SHUFFLED_SAMPLES = 50_000  # In all, to measure the mutual information of chance to about 0.01.
+SHUFFLES = (2, 50)  # The least and the most that this takes.
+CONFOUNDED_SHARE = 0.6  # A column that the study determines so far goes with its effect.
+TELLING_ASSOCIATION = 0.1  # A metadata column that follows the blocks less is not shown with them.
+WORRYING_ASSOCIATION = 0.3  # Blocks that follow the depth or the study so far get a warning.
+WORRYING_DEPTH_RATIO = 2  # But not if their median depths are all nearer than this.
+NOTABLE_FOLD = 1.5  # A smaller enrichment is not worth naming.
+TRACE_SHARE = 1e-4  # Added to both shares of a fold, so that a trace can't be a marker.
+BROAD_GROUPS_FROM = 10  # More sample blocks are too many to take in at once.
+BROAD_GROUPS = 6  # So the report begins with so many groups of them.
+GROUPS_SHOWN = 4  # Of a collection, as each takes seconds to draw.
+HEATMAP_BINS = (160, 240)  # Of taxa and of samples: about what the picture can show.

@@ -8,10 +8,11 @@ from dcolbm import tuning
 from dcolbm.data.table import CountTable
 from dcolbm.data.totals import table_totals
 from dcolbm.inference.chunks import calibrated_cells
+from dcolbm.inference.features import Features
+from dcolbm.inference.spectral import spectral_labels
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.laws import Law
 from dcolbm.model.noise import noise
-from dcolbm.model.spectral import spectral_labels
 
 
 def calibrate(
@@ -30,6 +31,8 @@ def calibrate(
     present = np.bincount(x.indices, minlength=table.n_taxa) > 0
     x, weights, rng = x[:, present], plain.taxon_weights.copy(), np.random.default_rng(0)
     n_groups = int(np.clip(x.shape[0] // tuning.NOISE_GROUP_SIZE, 1, tuning.NOISE_GROUPS))
-    groupings = [spectral_labels(x, True, n_groups, rng) for _ in range(tuning.NOISE_GROUPINGS)]
+    groupings = [
+        spectral_labels(Features.of(x), True, n_groups, rng) for _ in range(tuning.NOISE_GROUPINGS)
+    ]
     estimate, weights[present] = noise(x, groupings)
     return Calibration(replace(law, dispersion=dispersion or estimate), reference_depth, weights)

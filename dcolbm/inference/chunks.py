@@ -102,9 +102,10 @@ class FeatureChunk:
         """(n_samples, len(columns)). Those of a store are kept only while there is room."""
         return self._held if self._in_memory else cache.chunks.get(self.key, self._load)
 
-    def x(self) -> csr_array:
-        """The features of the taxa alone, (n_samples, len(taxa))."""
-        return self.features().matrix()[:, : len(self.taxa)]
+    def x(self, samples: NDArray | None = None) -> Features:
+        """The features of the taxa alone, for all the samples or for these."""
+        samples = np.arange(self.n_samples) if samples is None else samples
+        return self.features().part(samples, len(self.taxa))
 
     @cached_property
     def _in_memory(self) -> bool:

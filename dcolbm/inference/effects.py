@@ -34,7 +34,7 @@ class Effects:
 
     def taxon_exposure(self, tau: NDArray) -> NDArray:
         """The margins summed by the taxa's memberships, (n_exposures, Q)."""
-        return self.margins.features.summed_by(tau.astype(float))
+        return self.margins.features.summed_by(tau)
 
     @property
     def n_densities(self) -> int:
@@ -63,7 +63,7 @@ class Effects:
         exposure = taxa.T @ samples
         alpha = law.mean(sums, exposure)
         gain, cost = law.coefficients(alpha)
-        return exposure, alpha, float((sums * gain - exposure * cost).sum())
+        return exposure, alpha, float(np.vdot(sums, gain) - np.vdot(exposure, cost))
 
     def refitted(
         self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray

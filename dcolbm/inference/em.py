@@ -70,9 +70,7 @@ def update_taxa(
 
 def taxon_features(problem: Problem, effects: Effects, samples: SufficientStats) -> Features:
     """Each taxon's Σ x in each sample block, its margins, and its prior's terms."""
-    return Features.of_dense(samples.x).beside(
-        effects.margins.features.beside(problem.taxon_design)
-    )
+    return problem.taxon_terms(effects).after(samples.x)
 
 
 def taxon_e_step(
@@ -86,7 +84,7 @@ def taxon_e_step(
     prior = fit.proportions[TAXA]
     offsets = prior.offsets
     if rows is not None:
-        features, offsets = features.rows(rows), None if offsets is None else offsets[rows]
+        features, offsets = features.part(rows), None if offsets is None else offsets[rows]
     gain = problem.law.coefficients(fit.alpha)[0]
     costs = fit.effects.costs(problem.law, fit.alpha.T, samples.exposure)
     weights = kernels.centred(np.concatenate([gain.T, -costs, prior.coefficients]))
@@ -130,18 +128,25 @@ def from_memberships(
 def from_stats(
     problem: Problem, tau: NDArray, samples: SufficientStats, effects: Effects | None = None
 ) -> Fit:
-    """The fit with these memberships of the taxa, and these statistics of the samples'."""
+    """The fit with these memberships of the taxa, and these statistics of the samples'.
+
+    It is as precise as `tau` is: float32 will do for a start.
+    """
     effects = effects or problem.effects
-    whole = (samples.x, effects.margins.features.matrix(), problem.taxon_design.matrix())
-    sums: NDArray | float = 0.0
-    entropy = 0.0
-    for first in range(0, len(tau), 1 << 17):
-        rows = slice(first, first + (1 << 17))
-        part = tau[rows].astype(float)
-        sums += np.vstack([each[rows].T @ part for each in whole])
-        entropy -= np.vdot(part, np.log(np.maximum(part, 1e-300)))
-    taxa = SufficientStats.of(np.asarray(sums), samples.x.shape[1], len(samples.exposure), entropy)
+    taxa = SufficientStats(
+        (samples.x.astype(tau.dtype, copy=False).T @ tau).astype(float, copy=False),
+        kernels.membership_sums(effects.margins.features, tau),
+        kernels.membership_sums(problem.taxon_design, tau),
+        kernels.membership_entropy(tau),
+    )
     return m_step(problem, tau.astype(np.float32, copy=False), taxa, samples, effects)
+
+
+def with_samples(problem: Problem, fit: Fit, eta: NDArray) -> Fit:
+    """A start with the taxa of `fit`, and these memberships of the samples."""
+    samples = sample_stats(problem, eta)
+    taxa = replace(fit.taxa, x=(samples.x.astype(np.float32).T @ fit.tau).astype(float))
+    return m_step(problem, fit.tau, taxa, samples, fit.effects)
 
 
 def single_block(problem: Problem, executor: Executor = SERIAL) -> Fit:

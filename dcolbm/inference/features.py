@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcolbm.arrays import renumbered
 from dcolbm.compiled import compiled
+from dcolbm.inference import simd
+from dcolbm.inference.simd import LANES
 
 _Arrays = tuple[NDArray, NDArray, NDArray]
+_ZERO = np.float32(0)
 
 
 class Features(NamedTuple):
@@ -29,9 +33,10 @@ class Features(NamedTuple):
         )
 
     @classmethod
-    def of_dense(cls, dense: NDArray) -> "Features":
-        arrays: _Arrays = _without_zeros(np.ascontiguousarray(dense))
-        return cls(*arrays, dense.shape[1])
+    def one_hot(cls, columns: NDArray, n_columns: int) -> "Features":
+        """A row for each of `columns`, with a one there."""
+        ones = np.ones(len(columns), np.float32)
+        return cls(np.arange(len(columns) + 1), columns.astype(np.int32), ones, int(n_columns))
 
     @property
     def n_rows(self) -> int:
@@ -47,51 +52,72 @@ class Features(NamedTuple):
         indptr = self.indptr.astype(np.int32) if narrow else self.indptr
         return csr_array((self.values, self.indices, indptr), (self.n_rows, self.n_columns))
 
-    def rows(self, rows: NDArray) -> "Features":
-        arrays: _Arrays = _rows(*self[:3], rows.astype(np.int64, copy=False))
-        return Features(*arrays, self.n_columns)
+    def with_values(self, values: NDArray) -> "Features":
+        return Features(self.indptr, self.indices, _singles(values), self.n_columns)
+
+    def part(self, rows: NDArray, n_columns: int | None = None) -> "Features":
+        """These rows, with all their columns or the first so many."""
+        n_columns = n_columns or self.n_columns
+        arrays: _Arrays = _part(*self.arrays(), rows.astype(np.int64, copy=False), n_columns)
+        return Features(*arrays, n_columns)
+
+    def without_empty_columns(self) -> "Features":
+        present = np.bincount(self.indices) > 0
+        indices = renumbered(present).astype(np.int32)[self.indices]
+        return Features(self.indptr, indices, self.values, int(present.sum()))
 
     def beside(self, right: "Features") -> "Features":
         """These columns, and then those."""
-        joined: _Arrays = _beside(*self[:3], *right[:3], self.n_columns)
-        return Features(*joined, self.n_columns + right.n_columns)
+        arrays: _Arrays = _beside(*self.arrays(), *right.arrays(), self.n_columns)
+        return Features(*arrays, self.n_columns + right.n_columns)
+
+    def after(self, dense: NDArray) -> "Features":
+        """The columns of `dense`, without its zeros, and then these."""
+        arrays: _Arrays = _after(*self.arrays(), np.ascontiguousarray(dense, float))
+        return Features(*arrays, dense.shape[1] + self.n_columns)
+
+    def row_sums(self) -> NDArray:
+        return self.times(np.ones((self.n_columns, 1)))[:, 0].astype(float)
+
+    def column_sums(self) -> NDArray:
+        return np.bincount(self.indices, self.values, self.n_columns)
 
     def times(self, dense: NDArray, first: int = 0) -> NDArray:
-        """The columns from `first` on, as many as `dense` has rows, times `dense`."""
-        return _times(*self[:3], np.ascontiguousarray(dense), first)
+        """The columns from `first` on, as many as `dense` has rows, times `dense`, in float32."""
+        return _times(*self.arrays(), _singles(dense), first)
 
-    def summed_by(self, memberships: NDArray) -> NDArray:
-        """The transpose, times `memberships` (n_rows, n_blocks)."""
-        return _summed_by(*self[:3], np.ascontiguousarray(memberships), self.n_columns)
+    def summed_by(self, dense: NDArray) -> NDArray:
+        """The transpose, times `dense` in float32. The sums are in float64."""
+        return _summed_by(*self.arrays(), _singles(dense), self.n_columns)
 
     def sampled_product(self, left: NDArray, right: NDArray) -> NDArray:
-        """`left @ right.T`, at the stored cells alone."""
-        return _sampled_product(self.indptr, self.indices, left, np.ascontiguousarray(right))
+        """`left @ right.T` in float32, at the stored cells alone."""
+        return _sampled_product(*self.arrays()[:2], _singles(left), _singles(right))
+
+    def arrays(self) -> _Arrays:
+        """With unsigned positions, which Numba need not check for counting from the end."""
+        return self.indptr.view(np.uint64), self.indices.view(np.uint32), self.values
+
+
+def _singles(array: NDArray) -> NDArray:
+    return np.ascontiguousarray(array, np.float32)
 
 
 @compiled
-def _without_zeros(dense: NDArray) -> _Arrays:
-    values, indices = np.empty(dense.size, np.float32), np.empty(dense.size, np.int32)
-    indptr, n = np.zeros(len(dense) + 1, np.int64), 0
-    for node in range(len(dense)):
-        for column in range(dense.shape[1]):
-            values[n], indices[n] = dense[node, column], column
-            n += dense[node, column] != 0
-        indptr[node + 1] = n
-    return indptr, indices[:n], values[:n]
-
-
-@compiled
-def _rows(indptr: NDArray, indices: NDArray, values: NDArray, rows: NDArray) -> _Arrays:
-    new_indptr = np.zeros(len(rows) + 1, np.int64)
-    for k, row in enumerate(rows):
-        new_indptr[k + 1] = new_indptr[k] + indptr[row + 1] - indptr[row]
-    new_indices, new_values = np.empty(new_indptr[-1], np.int32), np.empty(new_indptr[-1], "f4")
-    for k, row in enumerate(rows):
-        for offset in range(indptr[row + 1] - indptr[row]):
-            new_indices[new_indptr[k] + offset] = indices[indptr[row] + offset]
-            new_values[new_indptr[k] + offset] = values[indptr[row] + offset]
-    return new_indptr, new_indices, new_values
+def _part(
+    indptr: NDArray, indices: NDArray, values: NDArray, rows: NDArray, n_columns: int
+) -> _Arrays:
+    most = 0
+    for row in rows:
+        most += np.int64(indptr[row + 1] - indptr[row])
+    new_indptr, n = np.zeros(len(rows) + 1, np.int64), 0
+    new_indices, new_values = np.empty(most, np.int32), np.empty(most, np.float32)
+    for node, row in enumerate(rows):
+        for k in range(indptr[row], indptr[row + 1]):
+            new_indices[n], new_values[n] = indices[k], values[k]
+            n += indices[k] < n_columns
+        new_indptr[node + 1] = n
+    return new_indptr, new_indices[:n], new_values[:n]
 
 
 @compiled
@@ -105,49 +131,96 @@ def _beside(
     shift: int,
 ) -> _Arrays:
     new_values = np.empty(len(values) + len(more_values), np.float32)
-    new_indices, n = np.empty(len(new_values), np.int32), 0
+    new_indptr, new_indices = np.zeros(len(indptr), np.int64), np.empty(len(new_values), np.int32)
+    n = 0
     for node in range(len(indptr) - 1):
         for k in range(indptr[node], indptr[node + 1]):
-            new_values[n], new_indices[n] = values[k], indices[k]
+            new_indices[n], new_values[n] = indices[k], values[k]
             n += 1
         for k in range(more_indptr[node], more_indptr[node + 1]):
-            new_values[n], new_indices[n] = more_values[k], shift + more_indices[k]
+            new_indices[n], new_values[n] = shift + more_indices[k], more_values[k]
             n += 1
-    return indptr + more_indptr, new_indices, new_values
+        new_indptr[node + 1] = n
+    return new_indptr, new_indices, new_values
+
+
+@compiled
+def _after(indptr: NDArray, indices: NDArray, values: NDArray, dense: NDArray) -> _Arrays:
+    new_values = np.empty(dense.size + len(values), np.float32)
+    new_indptr, new_indices = np.zeros(len(indptr), np.int64), np.empty(len(new_values), np.int32)
+    n = np.uint64(0)
+    for node in range(len(dense)):
+        for column in range(dense.shape[1]):
+            new_indices[n], new_values[n] = column, dense[node, column]
+            n += np.uint64(dense[node, column] != 0)
+        for k in range(indptr[node], indptr[node + 1]):
+            new_indices[n], new_values[n] = dense.shape[1] + indices[k], values[k]
+            n += np.uint64(1)
+        new_indptr[node + 1] = n
+    return new_indptr, new_indices[:n], new_values[:n]
 
 
 @compiled
 def _times(
     indptr: NDArray, indices: NDArray, values: NDArray, dense: NDArray, first: int
 ) -> NDArray:
-    product = np.zeros((len(indptr) - 1, dense.shape[1]), dense.dtype)
-    for node in range(len(product)):
-        for k in range(indptr[node], indptr[node + 1]):
-            row = indices[k] - first
-            if row >= 0 and row < len(dense):
-                for column in range(dense.shape[1]):
-                    product[node, column] += values[k] * dense[row, column]
+    n_rows, n_blocks = len(indptr) - 1, dense.shape[1]
+    product = np.empty((n_rows, n_blocks), np.float32)
+    for node in range(n_rows):
+        for lane in range(0, n_blocks, LANES):
+            total, count = simd.splat(_ZERO), n_blocks - lane
+            for k in range(indptr[node], indptr[node + 1]):
+                row = indices[k] - first
+                if row >= 0 and row < len(dense):
+                    lanes = simd.load_first(dense, row * n_blocks + lane, count)
+                    total = simd.multiply_add(simd.splat(values[k]), lanes, total)
+            simd.store_first(product, node * n_blocks + lane, count, total)
     return product
 
 
 @compiled
 def _summed_by(
-    indptr: NDArray, indices: NDArray, values: NDArray, memberships: NDArray, n_columns: int
+    indptr: NDArray, indices: NDArray, values: NDArray, dense: NDArray, n_columns: int
 ) -> NDArray:
-    sums = np.zeros((n_columns, memberships.shape[1]), memberships.dtype)
-    for node in range(len(memberships)):
-        for k in range(indptr[node], indptr[node + 1]):
-            for block in range(memberships.shape[1]):
-                sums[indices[k], block] += values[k] * memberships[node, block]
-    return sums
+    n_blocks = dense.shape[1]
+    sums = aligned_sums(n_columns, n_blocks)
+    for node in range(len(dense)):
+        for lane in range(0, n_blocks, LANES):
+            lanes = simd.load_first(dense, node * n_blocks + lane, n_blocks - lane)
+            if simd.any_nonzero(lanes):
+                for k in range(indptr[node], indptr[node + 1]):
+                    simd.accumulate(sums, indices[k] * sums.shape[1] + lane, values[k], lanes)
+    return unpadded(sums, n_blocks)
 
 
 @compiled
 def _sampled_product(indptr: NDArray, indices: NDArray, left: NDArray, right: NDArray) -> NDArray:
-    products = np.zeros(len(indices))
-    for row in range(len(left)):
-        for block in range(left.shape[1]):
-            if left[row, block]:
-                for k in range(indptr[row], indptr[row + 1]):
-                    products[k] += left[row, block] * right[indices[k], block]
+    products, width = np.empty(len(indices), np.float32), left.shape[1]
+    for node in range(len(left)):
+        for k in range(indptr[node], indptr[node + 1]):
+            total = simd.splat(_ZERO)
+            for lane in range(0, width, LANES):
+                ours = simd.load_first(left, node * width + lane, width - lane)
+                theirs = simd.load_first(right, indices[k] * width + lane, width - lane)
+                total = simd.multiply_add(ours, theirs, total)
+            products[k] = simd.total(total)
     return products
+
+
+@compiled
+def aligned_sums(n_rows: int, n_blocks: int) -> NDArray:
+    """Zeros in rows of whole vectors, on cache lines: a vector that straddles two costs double."""
+    width = -(-n_blocks // LANES) * LANES
+    flat = np.zeros(n_rows * width + LANES)
+    skip = -np.int64(flat.ctypes.data) % 64 // 8
+    return flat[skip : skip + n_rows * width].reshape(n_rows, width)
+
+
+@compiled
+def unpadded(sums: NDArray, n_blocks: int) -> NDArray:
+    """The first columns of `aligned_sums`, moved together in its own memory."""
+    (n_rows, width), flat = sums.shape, sums.reshape(sums.size)
+    for row in range(1, n_rows if n_blocks < width else 0):
+        for lane in range(0, n_blocks, LANES):
+            simd.move(flat, row * width + lane, row * n_blocks + lane)
+    return flat[: n_rows * n_blocks].reshape(n_rows, n_blocks)

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.compiled import compiled
 from dcolbm.inference import simd
-from dcolbm.inference.features import Features
+from dcolbm.inference.features import Features, aligned_sums, unpadded
 from dcolbm.inference.simd import LANES
 
 _NEGLIGIBLE = np.float32(tuning.NEGLIGIBLE_NATS)
 _NEVER = np.float32(-1e30)
+_LARGE = 1e250  # and still far from overflow
+_NO_OFFSETS = np.zeros((0, 0), np.float32)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -29,31 +31,39 @@ def e_step(
     Returns their sums (n_features, n_blocks), their entropy, and the memberships themselves
     (nodes, n_blocks) if `keep`, else no rows. `offsets` (nodes, n_blocks) add to the logits.
     """
-    n_features, n_blocks = weights.shape
-    if offsets is not None and offsets.shape != (features.n_rows, n_blocks):
-        raise ValueError("the offsets are not those of these nodes")  # The kernel checks no bounds.
-    width = -(-n_blocks // LANES) * LANES
-    padded = _aligned(n_features, width, np.float32)
-    padded[:, :n_blocks] = weights
-    sums = _aligned(n_features, width, np.float64)
-    memberships = np.zeros((features.n_rows if keep else 0, n_blocks), np.float32)
-    entropy = _fused_pass(
-        features.indptr.view(np.uint64),
-        features.indices.view(np.uint32),
-        features.values,
-        padded,
-        np.zeros((0, n_blocks), np.float32) if offsets is None else offsets,
-        sums,
-        memberships,
-    )
-    return sums[:, :n_blocks], entropy, memberships
+    if offsets is None:
+        offsets = _NO_OFFSETS
+    elif offsets.shape != (features.n_rows, weights.shape[1]):  # The kernel checks no bounds.
+        raise ValueError("the offsets are not those of these nodes")
+    weights = np.ascontiguousarray(weights, np.float32)
+    return _fused_pass(*features.arrays(), weights, offsets, keep)
 
 
-def _aligned(rows: int, width: int, dtype: type) -> NDArray:
-    """Zeros that start on a cache line: a vector that straddles two costs double."""
-    flat: NDArray = np.zeros(rows * width + LANES, dtype)
-    skip = -flat.ctypes.data % 64 // flat.itemsize
-    return flat[skip : skip + rows * width].reshape(rows, width)
+@compiled
+def centred(weights: NDArray) -> NDArray:
+    """Weights in float32. A shift of a row changes no membership, and this one saves digits."""
+    result = np.empty(weights.shape, np.float32)
+    for row in range(len(weights)):
+        top = -np.inf
+        for block in range(weights.shape[1]):
+            top = max(top, weights[row, block])
+        for block in range(weights.shape[1]):
+            result[row, block] = weights[row, block] - top
+    return result
+
+
+@compiled
+def _padded(weights: NDArray) -> NDArray:
+    """In rows of whole vectors, on cache lines."""
+    (n_rows, n_blocks), width = weights.shape, -(-weights.shape[1] // LANES) * LANES
+    flat = np.empty(n_rows * width + LANES, np.float32)
+    skip = -np.int64(flat.ctypes.data) % 64 // 4
+    padded = flat[skip : skip + n_rows * width].reshape(n_rows, width)
+    for row in range(n_rows):
+        for lane in range(0, width, LANES):
+            lanes = simd.load_first(weights, row * n_blocks + lane, n_blocks - lane)
+            simd.store(padded, row * width + lane, lanes)
+    return padded
 
 
 @compiled
@@ -63,21 +73,22 @@ def _fused_pass(
     values: NDArray,
     weights: NDArray,
     offsets: NDArray,
-    sums: NDArray,
-    memberships: NDArray,
-) -> float:
-    width, n_blocks, keep = weights.shape[1], memberships.shape[1], len(memberships) > 0
-    padding = np.zeros(width, np.float32)
+    keep: bool,
+) -> tuple[NDArray, float, NDArray]:
+    n_nodes, n_blocks = len(indptr) - 1, weights.shape[1]
+    weights, sums = _padded(weights), aligned_sums(len(weights), n_blocks)
+    memberships, width = np.empty((n_nodes * keep, n_blocks), np.float32), weights.shape[1]
+    padding, row = np.zeros(width, np.float32), np.empty(width, np.float32)
     padding[n_blocks:] = _NEVER
-    row = np.empty(width, np.float32)
     zero, one = simd.splat(_ZERO), simd.splat(_ONE)
-    entropy = 0.0
-    for node in range(len(indptr) - 1):
-        cells = range(indptr[node], indptr[node + 1])
+    # A node's entropy is log(mass) less its mean logit. The masses are multiplied, to save logs.
+    log_masses, masses, mean_logits = 0.0, 1.0, np.zeros(LANES)
+    for node in range(n_nodes):
+        cells, start = range(indptr[node], indptr[node + 1]), node * n_blocks
         if len(offsets):
             for block in range(n_blocks):
                 padding[block] = offsets[node, block]
-        top = _NEVER
+        tops = simd.splat(_NEVER)
         for low in range(0, width, 2 * LANES):
             # Two vectors at a time, where there are two, halve the passes over the cells.
             high = min(low + LANES, width - LANES)
@@ -88,7 +99,8 @@ def _fused_pass(
                 second = simd.multiply_add(value, simd.load(weights, at + high), second)
             simd.store(row, low, first)
             simd.store(row, high, second)
-            top = max(top, simd.largest(first), simd.largest(second))
+            tops = simd.maximum(tops, simd.maximum(first, second))
+        top = simd.largest(tops)
 
         rivals, best = 0, 0
         for lane in range(0, width, LANES):
@@ -100,6 +112,8 @@ def _fused_pass(
             for k in cells:
                 sums[indices[k], np.uint32(best)] += values[k]
             if keep:
+                for lane in range(0, width, LANES):
+                    simd.store_first(memberships, start + lane, n_blocks - lane, zero)
                 memberships[node, best] = 1
             continue
 
@@ -110,8 +124,12 @@ def _fused_pass(
             simd.store(row, lane, odds)
             mass = simd.multiply_add(one, odds, mass)
             moment = simd.multiply_add(logits, odds, moment)
-        scale = _ONE / simd.total(mass)
-        entropy -= np.log(scale) + scale * simd.total(moment)
+        total = simd.total(mass)
+        scale = _ONE / total
+        simd.accumulate(mean_logits, 0, scale, moment)
+        masses *= total
+        if masses > _LARGE:
+            log_masses, masses = log_masses + np.log(masses), 1.0
         for low in range(0, width, 2 * LANES):
             high = min(low + LANES, width - LANES)
             first = simd.multiply_add(simd.splat(scale), simd.load(row, low), zero)
@@ -121,15 +139,26 @@ def _fused_pass(
                 simd.accumulate(sums, at + low, value, first)
                 if high > low:
                     simd.accumulate(sums, at + high, value, second)
-        if keep:
-            for block in range(n_blocks):
-                memberships[node, block] = scale * row[block]
-    return entropy
+            if keep:
+                simd.store_first(memberships, start + low, n_blocks - low, first)
+                simd.store_first(memberships, start + high, n_blocks - high, second)
+    entropy = log_masses + np.log(masses)
+    for mean in mean_logits:
+        entropy -= mean
+    return unpadded(sums, n_blocks), entropy, memberships
 
 
-def centred(weights: NDArray) -> NDArray:
-    """Weights in float32. A shift of a row changes no membership, and this one saves digits."""
-    return (weights - weights.max(axis=1, keepdims=True)).astype(np.float32)
+def membership_sums(features: Features, memberships: NDArray) -> NDArray:
+    """The sums that `e_step` gives, for given memberships. Those in float64 lose no digits."""
+    sums = features.summed_by(memberships)
+    if memberships.dtype != np.float32:
+        sums += features.summed_by(memberships - memberships.astype(np.float32))
+    return sums
+
+
+def membership_entropy(memberships: NDArray) -> float:
+    logs = np.maximum(memberships, np.finfo(memberships.dtype).tiny)
+    return -float(np.vdot(memberships, np.log(logs, out=logs)))
 
 
 def add_rows(total: NDArray, rows: NDArray, part: NDArray, ceiling: float) -> None:

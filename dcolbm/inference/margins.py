@@ -59,7 +59,7 @@ class TaxonMargins:
 
     def missing_shares(self) -> NDArray:
         """Each missing pair's u, as a share of its study's."""
-        sums = self.features.summed_by(np.ones((self.features.n_rows, 1)))[:, 0]
+        sums = self.features.column_sums()
         return -sums[self.n_studies :] / sums[self.missing_pairs % self.n_studies]
 
     def estimated(
@@ -74,4 +74,4 @@ class TaxonMargins:
         values = np.empty_like(self.features.values)
         values[own] = totals.data / np.maximum(seen + prior_exposure, 1e-12)
         values[~own] = -values[own][self._origins]
-        return replace(self, features=self.features._replace(values=values))
+        return replace(self, features=self.features.with_values(values))

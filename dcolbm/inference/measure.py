@@ -50,9 +50,9 @@ def measure(chunks: list[FeatureChunk], layout: Layout, executor: Executor) -> M
 
 
 def _measure_chunk(chunk: FeatureChunk) -> tuple[coo_array, NDArray, NDArray, float]:
-    features, layout, x = chunk.features(), chunk.layout, chunk.x().astype(float)
-    margins = features.times(np.ones((layout.n_studies, 1)), first=layout.n_taxa)[:, 0]
-    exposures = features.summed_by(np.ones((chunk.n_samples, 1)))[layout.n_taxa :, 0]
+    features, layout, x = chunk.features(), chunk.layout, chunk.x().matrix().astype(float)
+    margins = features.times(np.ones((layout.n_studies, 1)), layout.n_taxa)[:, 0].astype(float)
+    exposures = features.column_sums()[layout.n_taxa :]
     totals = indicator(layout.studies, layout.n_studies) @ x
     constant = layout.calibration.law.log_base(x.data) + xlogy(x.sum(axis=1), margins).sum()
     return totals.tocoo(), exposures[: layout.n_exposures], margins, float(constant)

@@ -96,6 +96,16 @@ class Problem:
     def taxon_design(self) -> Features:
         return Features.of(self.priors[TAXA].design())
 
+    def taxon_terms(self, effects: Effects) -> Features:
+        """The features of the taxa that no sweep changes: their margins and their prior's terms."""
+        if effects.margins is self.effects.margins:
+            return self._taxon_terms
+        return effects.margins.features.beside(self.taxon_design)
+
+    @cached_property
+    def _taxon_terms(self) -> Features:
+        return self.effects.margins.features.beside(self.taxon_design)
+
     @cached_property
     def largest_sum(self) -> float:
         """About the most that a feature can add up to."""

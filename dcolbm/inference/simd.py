@@ -95,6 +95,45 @@ def store(builder: Any, data: Any, at: Any, lanes: Any) -> None:
     builder.store(lanes, _address(builder, data, at, _FLOATS), align=4)
 
 
+def _first(builder: Any, count: Any) -> Any:
+    """A mask of the first `count` lanes."""
+    limit = _splat(builder, builder.trunc(count, ir.IntType(32)))
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), limit)
+
+
+def _masked(builder: Any, verb: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    name = f"llvm.masked.{verb}.v{LANES}f32.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+@_operation(vector)
+def load_first(builder: Any, data: Any, at: Any, count: Any) -> Any:
+    """As `load`, for at most `count` lanes. The rest are zeros, and their memory is not read."""
+    address, mask = _address(builder, data, at, _FLOATS), _first(builder, count)
+    return _masked(builder, "load", _FLOATS, address, ir.IntType(32)(4), mask, _FLOATS(None))
+
+
+@_operation(types.void)
+def store_first(builder: Any, data: Any, at: Any, count: Any, lanes: Any) -> None:
+    """The reverse of `load_first`."""
+    address, mask = _address(builder, data, at, _FLOATS), _first(builder, count)
+    _masked(builder, "store", ir.VoidType(), lanes, address, ir.IntType(32)(4), mask)
+
+
+@_operation(types.void)
+def move(builder: Any, data: Any, source: Any, target: Any) -> None:
+    """data[target : target + LANES] = data[source : source + LANES], in float64."""
+    lanes = builder.load(_address(builder, data, source, _DOUBLES), align=8)
+    builder.store(lanes, _address(builder, data, target, _DOUBLES), align=8)
+
+
+@_operation(types.boolean)
+def any_nonzero(builder: Any, lanes: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_unordered("!=", lanes, _FLOATS(None)), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
 @_operation(vector)
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
@@ -108,6 +147,12 @@ def accumulate(builder: Any, data: Any, at: Any, scalar: Any, lanes: Any) -> Non
     factor = _splat(builder, builder.fpext(scalar, ir.DoubleType()))
     total = _fma(builder, factor, builder.fpext(lanes, _DOUBLES), builder.load(address, align=8))
     builder.store(total, address, align=8)
+
+
+@_operation(vector)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """The greater of the two in each lane."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 @_operation(types.float32)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
-from scipy.special import entr
 
 from dcolbm import tuning
 from dcolbm.arrays import distinct
 from dcolbm.inference import kernels
 from dcolbm.inference.chunks import FeatureChunk
 from dcolbm.inference.features import Features
+from dcolbm.inference.kernels import membership_entropy, membership_sums
 from dcolbm.inference.params import Params, SufficientStats
 from dcolbm.inference.problem import SAMPLES, Problem
 from dcolbm.parallel.executor import SERIAL, Executor
@@ -60,6 +60,8 @@ def sweep(
 
     With a `draw`, they are an unbiased estimate from those samples.
     """
+    if _in_one_call(problem) and not draw:
+        return _stats(problem, *kernels.e_step(problem.chunks[0].features(), weights)[:2])
     # Rounded to one grid, the chunks' sums add up exactly: in any order, so on any workers.
     ceiling = 2.0 ** np.ceil(np.log2(8 * problem.largest_sum))
     tasks = [
@@ -69,6 +71,11 @@ def sweep(
     _, sums, entropy = _added(executor.reduce(_sweep_run, tasks, _added), len(weights))
     stats = _stats(problem, sums, entropy)
     return stats.times(draw.weight) if draw else stats
+
+
+def _in_one_call(problem: Problem) -> bool:
+    """Whether one chunk holds every feature. It is then quicker here than as a task."""
+    return len(problem.chunks) == 1 and len(problem.chunks[0].columns) == problem.layout.n_features
 
 
 def _stats(problem: Problem, sums: NDArray, entropy: float) -> SufficientStats:
@@ -108,7 +115,7 @@ def _sweep_run(run: _Run, weights: NDArray, draw: Draw | None, ceiling: float) -
             continue
         rows, features = position[chunk.columns], chunk.features()
         if draw and draw.row_stride > 1:
-            features = features.rows(np.arange(draw.first_row, chunk.n_samples, draw.row_stride))
+            features = features.part(np.arange(draw.first_row, chunk.n_samples, draw.row_stride))
         part, part_entropy, _ = kernels.e_step(features, _rows_of(weights, rows))
         kernels.add_rows(sums, rows, part, ceiling)
         entropy += (part_entropy + ceiling) - ceiling
@@ -141,22 +148,27 @@ def _chunk_memberships(chunk: FeatureChunk, weights: NDArray) -> csr_array:
 
 def trimmed(memberships: NDArray) -> csr_array:
     """Memberships without the negligible ones."""
-    kept = memberships * (memberships >= tuning.LEAST_MEMBERSHIP)
-    return Features.of_dense(kept).matrix().copy()  # The copy is no larger than it must be.
+    kept = memberships >= tuning.LEAST_MEMBERSHIP
+    blocks = np.broadcast_to(np.arange(kept.shape[1], dtype=np.int32), kept.shape)[kept]
+    indptr = np.append(0, np.cumsum(kept.sum(axis=1)))
+    return Features(indptr, blocks, memberships[kept], kept.shape[1]).matrix()
 
 
 def sample_stats(problem: Problem, eta: NDArray, executor: Executor = SERIAL) -> SufficientStats:
     """The statistics of given memberships `eta` (n_samples, R)."""
+    entropy = membership_entropy(eta)
+    if _in_one_call(problem):
+        return _stats(problem, _chunk_sums(problem.chunks[0], eta), entropy)
     parts = np.split(eta, np.cumsum([chunk.n_samples for chunk in problem.chunks])[:-1])
     sums = np.zeros((problem.layout.n_features, eta.shape[1]))
     results = executor.map(_chunk_sums, zip(problem.chunks, parts, strict=True))
     for chunk, part in zip(problem.chunks, results, strict=True):
         kernels.add_rows(sums, chunk.columns, part, 0.0)
-    return _stats(problem, sums, float(entr(eta).sum(dtype=float)))
+    return _stats(problem, sums, entropy)
 
 
 def _chunk_sums(chunk: FeatureChunk, eta: NDArray) -> NDArray:
-    return chunk.features().summed_by(eta)
+    return membership_sums(chunk.features(), eta)
 
 
 def sample_profiles(
@@ -178,7 +190,7 @@ def sample_profiles(
         for chunk in problem.chunks
     )
     sums, exposure, eta = map(np.concatenate, zip(*executor.map(_profiles, tasks), strict=True))
-    return sums.astype(float), np.maximum(exposure, 0, dtype=float), eta
+    return sums, np.maximum(exposure, 0), eta
 
 
 def _profiles(chunk: FeatureChunk, weights: NDArray, by_block: NDArray) -> tuple[NDArray, ...]:

@@ -1,9 +1,17 @@
 """What merging two blocks costs, from block totals alone."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm.model.laws import Law
+
+
+@cache
+def pairs_of(n_blocks: int) -> tuple[NDArray, NDArray]:
+    """Each pair once, as its first and its second block. The arrays are shared."""
+    return np.triu_indices(n_blocks, 1)
 
 
 def merge_losses(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
@@ -12,7 +20,7 @@ def merge_losses(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
     The diagonal and all below it are infinite, so that each pair counts once.
     """
     alone = law.score(sums, exposure).sum(axis=1)
-    first, second = np.triu_indices(len(sums), 1)
+    first, second = pairs_of(len(sums))
     pooled = law.score(sums[first] + sums[second], exposure[first] + exposure[second])
     losses = np.full((len(sums), len(sums)), np.inf)
     losses[first, second] = alone[first] + alone[second] - pooled.sum(axis=1)

@@ -12,6 +12,7 @@ def misfit(law: Law, sums: NDArray, exposure: NDArray, alpha: NDArray, labels: N
 
     `sums` and `exposure` (samples, Q) are its totals in the taxon blocks.
     """
+    sums, exposure = sums.astype(float), exposure.astype(float)
     gain, cost = law.coefficients(alpha.T[labels])
     excess = law.score(sums, exposure) - (sums * gain - exposure * cost)
     return excess.sum(axis=1) / np.maximum(sums.sum(axis=1), 1e-12)

@@ -66,7 +66,7 @@ def _cut_to(mixture: Mixture, n_blocks: int, rng: np.random.Generator) -> NDArra
     """Hard memberships of at least `n_blocks` blocks, by halving the most varied block."""
     labels = mixture.labels.copy()
     while True:
-        mixture = replace(mixture, memberships=np.eye(labels.max() + 1, dtype=np.float32)[labels])
+        mixture = replace(mixture, memberships=np.eye(labels.max() + 1)[labels])
         if labels.max() + 1 >= n_blocks:
             return mixture.memberships
         scores = mixture.leading_scores(rng)

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from dcolbm import tuning
+from dcolbm.inference.features import Features
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import Problem
 from dcolbm.inference.sweep import sample_profiles
@@ -22,8 +22,8 @@ class Mixture:
     """The nodes of an axis, each with its totals over the K blocks of the other axis."""
 
     law: Law
-    sums: NDArray  # (nodes, K)
-    exposure: NDArray  # (nodes, K)
+    sums: NDArray  # (nodes, K), in float32
+    exposure: NDArray  # (nodes, K), in float32
     memberships: NDArray  # (nodes, n_blocks)
 
     @classmethod
@@ -31,9 +31,9 @@ class Mixture:
         """Of all the taxa, or of these."""
         sums, margins, tau = fit.samples.x, fit.effects.margins.features, fit.tau
         if taxa is not None:
-            sums, margins, tau = sums[taxa], margins.rows(taxa), tau[taxa]
+            sums, margins, tau = sums[taxa], margins.part(taxa), tau[taxa]
         exposure = margins.times(fit.effects.densities[:, None] * fit.samples.exposure)
-        return cls(problem.law, sums, exposure, tau)
+        return cls(problem.law, sums.astype(np.float32), exposure, tau)
 
     @classmethod
     def of_samples(cls, problem: Problem, fit: Fit, executor: Executor = SERIAL) -> "Mixture":
@@ -45,27 +45,28 @@ class Mixture:
 
     def merge_gains(self) -> NDArray:
         """About what merging each pair of blocks adds to the bound, (n_blocks, n_blocks)."""
-        weights = self.memberships.astype(float)
-        losses = merge_losses(self.law, weights.T @ self.sums, weights.T @ self.exposure)
-        sizes = weights.sum(axis=0)
-        own, joint = xlogy(sizes, sizes), sizes[:, None] + sizes
-        prior = xlogy(joint, joint) - own[:, None] - own
+        pooled = (self.memberships.T @ self._rows).astype(float)
+        sums, exposure, sizes = self._parts(pooled)
+        own, joint = xlogy(sizes, sizes), sizes + sizes.T
+        prior = xlogy(joint, joint) - own - own.T
         # Binary entropy is near 2 log 2 · √(p (1 − p)), and never outweighs the prior's gain.
         roots = np.sqrt(self.memberships)
-        return np.maximum(prior - 2 * np.log(2) * (roots.T @ roots), 0) - losses
+        entropy = 2 * np.log(2) * (roots.T @ roots)
+        return np.maximum(prior - entropy, 0) - merge_losses(self.law, sums, exposure)
 
     def leading_scores(self, rng: np.random.Generator) -> NDArray:
         """Where each node lies along the leading direction of its main block's residuals."""
-        sums, exposure, _ = self._totals(np.ones(len(self.labels)))
-        expected = self.exposure * self.law.mean(sums, exposure)[self.labels]
-        residuals = (self.sums - expected) / np.sqrt(
-            expected + expected.mean() * tuning.DAMPING + 1e-12
-        )
-        scores = rng.normal(size=len(self.labels))
+        sums, exposure, _ = self._parts(self._block_totals)
+        expected = self.law.mean(sums, exposure).astype(np.float32).take(self.labels, axis=0)
+        expected *= self.exposure
+        residuals = self.sums - expected
+        expected += expected.mean() * tuning.DAMPING + 1e-12
+        residuals /= np.sqrt(expected, out=expected)
+        scores = rng.standard_normal(len(self.labels), np.float32)
         for _ in range(tuning.SPLIT_POWER_STEPS):
-            direction = self._by_block(scores) @ residuals
-            direction /= np.linalg.norm(direction, axis=1, keepdims=True) + 1e-300
-            scores = np.einsum("nk,nk->n", residuals, direction[self.labels])
+            direction = self._members_times(scores).summed_by(residuals)
+            direction /= np.sqrt((direction**2).sum(axis=1, keepdims=True)) + 1e-300
+            scores = self._members.sampled_product(residuals, direction)
         return scores
 
     def halves(self, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
@@ -74,41 +75,45 @@ class Mixture:
         Returns each node's share in the new half of its main block, and about what each block's
         cut adds to the bound.
         """
-        whole = self._totals(np.ones(len(self.labels)))
-        shares = (self.leading_scores(rng) > 0).astype(float)
+        whole, shares = self._block_totals, self.leading_scores(rng) > 0
         for _ in range(tuning.SPLIT_EM_STEPS):
-            new = self._totals(shares)
-            old = [np.maximum(both - part, 1e-12) for both, part in zip(whole, new, strict=True)]
-            odds = self._log_odds(new, old)
-            shares = expit(odds)
-        gains = self._log_odds(old, whole) + np.logaddexp(0, odds)
-        return shares, self._by_block(gains).sum(axis=1)
+            new = self._members_times(shares).summed_by(self._rows)
+            new_weights, old_weights = self._weights(np.array([new, whole - new]))
+            odds = self._members.sampled_product(self._rows, new_weights - old_weights)
+            shares = 0.5 + 0.5 * np.tanh(odds / 2)
+        gains = self._members.sampled_product(self._rows, old_weights - self._weights(whole))
+        gains += np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))  # log(1 + e^odds)
+        return shares, self._members_times(gains).column_sums()
 
     @cached_property
-    def _members(self) -> csr_array:
-        nodes = np.arange(len(self.labels))
-        weights = self.memberships[nodes, self.labels].astype(float)
-        return csr_array((weights, (self.labels, nodes)), self.memberships.shape[::-1])
+    def _rows(self) -> NDArray:
+        """Each node's sums, its exposures and a one: what its log-membership is linear in."""
+        ones = np.ones((len(self.sums), 1), np.float32)
+        return np.concatenate([self.sums, self.exposure, ones], axis=1, dtype=np.float32)
 
-    def _by_block(self, factors: NDArray) -> csr_array:
-        """Each node's membership of its main block, times its factor: (n_blocks, nodes)."""
-        members = self._members
-        data = members.data * factors[members.indices]
-        return csr_array((data, members.indices, members.indptr), members.shape)
+    def _parts(self, totals: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Sums of `_rows`, taken apart again."""
+        n_other = self.sums.shape[1]
+        return totals[..., :n_other], totals[..., n_other:-1], totals[..., -1:]
 
-    def _totals(self, shares: NDArray) -> list[NDArray]:
-        members = self._by_block(shares)
-        return [members @ self.sums, members @ self.exposure, members.sum(axis=1) + 1e-9]
+    def _weights(self, totals: NDArray) -> NDArray:
+        """What each column of `_rows` adds to the log-membership of blocks with these totals."""
+        sums, exposure, sizes = self._parts(np.maximum(totals, 1e-12))
+        gain, cost = self.law.coefficients(self.law.mean(sums, exposure))
+        return np.concatenate([gain, -cost, np.log(sizes)], axis=-1)
 
-    def _log_odds(self, first: list[NDArray], second: list[NDArray]) -> NDArray:
-        """Of each node's belonging with one set of block totals rather than another."""
-        (gain, cost), (other_gain, other_cost) = (
-            self.law.coefficients(self.law.mean(sums, exposure))
-            for sums, exposure, _ in (first, second)
-        )
-        gained = np.einsum("nk,nk->n", self.sums, (gain - other_gain)[self.labels])
-        paid = np.einsum("nk,nk->n", self.exposure, (cost - other_cost)[self.labels])
-        return gained - paid + np.log(first[2] / second[2])[self.labels]
+    @cached_property
+    def _members(self) -> Features:
+        """Each node's membership of its main block alone."""
+        main = self.memberships[np.arange(len(self.labels)), self.labels]
+        return Features.one_hot(self.labels, self.memberships.shape[1]).with_values(main)
+
+    def _members_times(self, factors: NDArray) -> Features:
+        return self._members.with_values(self._members.values * factors)
+
+    @cached_property
+    def _block_totals(self) -> NDArray:
+        return self._members.summed_by(self._rows)
 
 
 def split_memberships(memberships: NDArray, shares: NDArray, blocks: NDArray) -> NDArray:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.inference.chunks import FeatureChunk
-from dcolbm.inference.em import from_memberships, from_stats, update_taxa
+from dcolbm.inference.em import from_stats, update_taxa, with_samples
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.model.spectral import spectral_labels
+from dcolbm.inference.spectral import spectral_labels
+from dcolbm.model.merging import pairs_of
 from dcolbm.search.mixture import Mixture, merge_memberships, split_memberships
 
 
@@ -39,8 +40,8 @@ class Moves:
         """Split sample blocks along differences that today's taxon blocks may not show."""
         pilot = self.problem.pilot
         eta = Mixture.of_samples(pilot, fit).memberships
-        shares, blocks = _cleft(pilot.chunks[0], eta.argmax(axis=1), count, self.rng.spawn(1)[0])
-        return from_memberships(pilot, fit.tau, split_memberships(eta, shares, blocks), fit.effects)
+        shares, blocks = _cleft(pilot.chunks[0], eta.argmax(axis=1), count, self.rng)
+        return with_samples(pilot, fit, split_memberships(eta, shares, blocks))
 
     def _move(
         self, move: "_Move", fit: Fit, axis: int, least: int, most: int, jitter: float
@@ -50,7 +51,7 @@ class Moves:
         price = problem.penalty(larger) - problem.penalty(fit.blocks)
         price += self.extra_block_penalty * (axis == TAXA)
         scale = problem.shape[axis] / pilot.shape[axis]
-        choice = _Choice(least, most, price / scale, jitter, self.rng.spawn(1)[0])
+        choice = _Choice(least, most, price / scale, jitter, self.rng)
         if axis == TAXA:
             # Of very many taxa, the rarest say too little to guide a move. They follow it.
             many = len(fit.tau) > tuning.GUIDING_TAXA
@@ -59,7 +60,7 @@ class Moves:
             return fit if tau is None else _settled(problem, tau, fit)
         mixture = Mixture.of_samples(pilot, fit)
         eta = move(mixture, choice, mixture.memberships, None)
-        return fit if eta is None else from_memberships(pilot, fit.tau, eta, fit.effects)
+        return fit if eta is None else with_samples(pilot, fit, eta)
 
 
 def _settled(problem: Problem, tau: NDArray, fit: Fit) -> Fit:
@@ -91,7 +92,7 @@ def _split(
 ) -> NDArray | None:
     shares = np.full(len(memberships), 0.5)
     shares[slice(None) if rows is None else rows], gains = mixture.halves(choice.rng)
-    count = np.clip((gains > choice.price).sum(), choice.least, choice.most)
+    count = min(max(int((gains > choice.price).sum()), choice.least), choice.most)
     return split_memberships(memberships, shares, choice.order(gains)[:count]) if count else None
 
 
@@ -99,7 +100,7 @@ def _merge(
     mixture: Mixture, choice: _Choice, memberships: NDArray, rows: NDArray | None
 ) -> NDArray | None:
     matrix = mixture.merge_gains()
-    first, second = np.triu_indices(len(matrix), 1)
+    first, second = pairs_of(len(matrix))
     gains = matrix[first, second]
     pairs: list[tuple[int, int]] = []
     used: set[int] = set()
@@ -121,14 +122,9 @@ def _cleft(
     blocks = (
         rng.choice(len(odds), count, replace=False, p=odds / odds.sum()) if count else labels[:0]
     )
-    shares, values = np.zeros(len(labels)), chunk.x()
+    shares, layout = np.zeros(len(labels)), chunk.layout
     for block in blocks:
-        members = labels == block
-        shares[members] = spectral_labels(
-            values[members],
-            chunk.layout.calibration.law.margins,
-            2,
-            rng,
-            chunk.layout.studies[members],
-        )
+        members = np.flatnonzero(labels == block)
+        margins, studies = layout.calibration.law.margins, layout.studies[members]
+        shares[members] = spectral_labels(chunk.x(members), margins, 2, rng, studies)
     return shares, blocks

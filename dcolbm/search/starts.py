@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from dcolbm.inference.em import from_memberships, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.spectral import spectral_labels
 from dcolbm.inference.sweep import sample_memberships, sample_weights
-from dcolbm.model.spectral import spectral_labels
 from dcolbm.search.climb import Climb, sweeps_for
 from dcolbm.search.config import Goal
 from dcolbm.search.moves import Moves

@@ -1,5 +1,6 @@
 """The same proportions for every node, and what the engine asks of any prior."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class Prior:
     ) -> Proportions:
         """The M step, from `sums` = design.T @ memberships. It ends no lower than `start`."""
         logs = log_shares(sums)
-        return Proportions(logs, float((sums * logs).sum()))
+        return Proportions(logs, float(np.vdot(sums, logs)))
 
     def sizes(self, sums: NDArray) -> NDArray:
         """The blocks' expected sizes, from design.T @ memberships."""
@@ -48,4 +49,4 @@ class Prior:
 
     def penalty(self, n_blocks: int, support: NDArray | None = None) -> float:
         """This axis's part of twice BIC-L's penalty."""
-        return (n_blocks - 1) * float(np.log(self.n_nodes))
+        return (n_blocks - 1) * math.log(self.n_nodes)

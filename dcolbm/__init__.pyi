@@ -119,7 +119,7 @@ def fit(
     criterion : {'bicl', 'icl'}, default 'bicl'
         What chooses the numbers of blocks.
     restarts : int, optional
-        Independent searches. By default 2 to 12, by size.
+        Independent searches. By default 2 to 9: until they agree.
     init : {'auto', 'tree', 'spectral'}, default 'auto'
         The start. With a tree or lineages, auto tries both.
     method : {'auto', 'exact', 'stochastic'}, default 'auto'
@@ -249,7 +249,7 @@ def collection(
     criterion : {'bicl', 'icl'}, default 'bicl'
         What chooses the numbers of blocks.
     restarts : int, optional
-        Independent searches. By default 2 to 12, by size.
+        Independent searches. By default 2 to 9: until they agree.
     workers : int, optional
         Start a local Dask cluster of this many workers. 0: one thread, no cluster.
     memory_limit : str, optional

@@ -203,7 +203,7 @@ class ModelOptions(Options):
     )
     criterion: str = option("bicl", ("bicl", "icl"), "What chooses the numbers of blocks.")
     restarts: int | None = option(
-        None, int, "Independent searches. By default 2 to 12, by size.", least=1, most=1000
+        None, int, "Independent searches. By default 2 to 9: until they agree.", least=1, most=1000
     )
 
 

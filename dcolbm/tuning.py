@@ -57,10 +57,10 @@ LEAST_MEMBERSHIP = 1e-5  # Smaller ones are not worth keeping in a result.
 LEAST_GAIN = 1e-3  # Nats. A sweep that adds less changes no block, however weak the structure.
 CREEP_FROM_NODES = 20_000  # More nodes with little evidence creep on for hundreds of sweeps.
 CREEP_PER_NODE = 1e-5  # Nats that each of those adds to a sweep without changing a block.
-PACE_HORIZON = 20  # Gains shrink, so a fit will gain at most so many times its last sweep's.
+PACE_HORIZON = 10  # Gains shrink, so a fit will gain at most so many times its last sweep's.
 TAXON_STEP_COST = 4  # A feature of the taxa costs about so many cells of a sweep, with the M step.
 MOST_TAXON_STEPS = 5  # For one sweep. More gain nothing while the samples are held still.
-CLIMB_TOLERANCE = 2e-5  # Of the gain over 1 x 1: close enough to compare candidates.
+CLIMB_TOLERANCE = 5e-5  # Of the gain over 1 x 1: close enough to compare candidates.
 CLIMB_SWEEPS = 60  # A candidate that needs more goes on in the next round, if it wins.
 FINAL_TOLERANCE = 1e-6  # Of the gain over 1 x 1: about the precision of float32 memberships.
 FINAL_SWEEPS = 500  # Past it, the result says that EM did not converge.
@@ -116,9 +116,19 @@ LEVELS_EFFORT = 0.08  # Of a spectral restart's, for all the coarse levels: they
 WIDE_TAXA = 30_000  # With fewer taxa, a sweep costs little more at the taxa than at any level.
 WIDE_LEAVES_EFFORT = 0.1  # With more, the last level only follows what the others found.
 
+# Restarts
+
+RESTART_WORK = 3e6  # In cells, over the cost of a step: the most restarts that a table gets.
+RESTARTS = (2, 9)  # The least and the most of those. One could not be checked by another.
+WAVE = 3  # Restarts run so many at a time. Two alone agree too often by chance.
+AGREEMENT = 2e-3  # Of the gain over 1 x 1. With the best two so close, more seldom find better.
+CROSSES = 2  # The best restart is crossed with so many of the next, which often have a part right.
+CROSSES_UP_TO = 300_000  # The cost of a step. Larger tables gain less from it, and pay more.
+CROSS_GROWTH = 2  # In blocks. The offcuts beyond it are of a few nodes.
+
 # Spectral starts
 
-STARTING_BLOCKS = (16, 8, 4, 12, 2, 6)  # Of samples, by restart: from above and from below.
+STARTING_BLOCKS = (16, 24, 8, 12, 16, 4)  # Of samples, by restart. Merges work better than splits.
 SVD_POWER_STEPS = 4  # Enough for axes that only seed k-means.
 SVD_OVERSAMPLING = 6  # More random directions than axes, so that the last axis is sound too.
 KMEANS_STARTS = 3  # One k-means++ start in several misses a group.
@@ -132,10 +142,13 @@ SPLIT_EM_STEPS = 5  # Within each block, to tell what its split would gain.
 GUIDING_TAXA = 40_000  # The rest of a very wide table say too little to guide a move.
 SETTLING_STEPS = 4  # The taxa settle after a move before a sweep, which would blur the samples.
 SETTLING_GAIN = 0.01  # Nats. A step that adds less ends that.
-ROUND_TOLERANCE = 3e-4  # Of the gain over 1 x 1. A round that adds less has found nothing.
-LEAST_ROUND_GAIN = 0.01  # Nats: the same, for a table with no structure.
-IDLE_ROUNDS = 2  # Of the window, which is partly random, before it closes.
-JITTER = 0.5  # On the log-rank of moves, and as much more after each idle round.
+NOTABLE_SHARE = 3e-4  # Of the gain over 1 x 1. Scores that are closer are of much the same blocks.
+LEAST_NOTABLE = 0.01  # Nats: the same, for a table with no structure.
+PATIENCE = 2  # Idle turns of the window, which is partly random, before it closes.
+RESTART_PATIENCE = 1  # Only the best restart is worth a second turn, and it gets that later.
+JITTER = 0.5  # On the log-rank of moves, and as much more after each idle turn.
+FORGETTINGS = 25  # In a turn, over the mean prevalence: samples are held fast only by rare taxa.
+FORGOTTEN_SHARE = (0.2, 0.8)  # Of the samples. Fewer fall straight back, and more lose the blocks.
 WIDE_DETOUR_SHARE = 0.25  # Of the blocks. A wider detour is a restart in all but name.
 NODE_COST = 20  # A step spends about as long on a node as on so many cells.
 STEP_OVERHEAD = 50_000  # And on Python, whatever the table, as on so many.

@@ -14,6 +14,8 @@ from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.sweep import sample_stats, sample_weights, sweep
 from dcolbm.parallel.executor import SERIAL, Executor
 
+_ROUNDING = 1e-7  # Of the bound, which can fall by so much as memberships are in float32.
+
 
 @dataclass(frozen=True)
 class Stop:
@@ -23,6 +25,9 @@ class Stop:
     tolerance: float  # It has converged once a sweep adds less than this share of the gain on that.
     sweeps: int  # at most
     target: float = -np.inf  # It gives up on a bound that, at its present pace, won't reach this.
+    start: float = (
+        -np.inf
+    )  # The bound that the first sweep gains on, if one is known on this table.
 
 
 def em(problem: Problem, fit: Fit, stop: Stop, executor: Executor = SERIAL) -> Fit:
@@ -36,10 +41,10 @@ def em(problem: Problem, fit: Fit, stop: Stop, executor: Executor = SERIAL) -> F
         fit = update_taxa(problem, fit, samples, enough)
         del samples
 
-        gain = fit.elbo - history[-1] if history else np.inf
+        gain = fit.elbo - (history[-1] if history else stop.start)
         history.append(fit.elbo)
         enough = max(stop.tolerance * (fit.elbo - stop.null), least)
-        converged = gain < enough
+        converged = -max(enough, _ROUNDING * abs(fit.elbo)) < gain < enough
         within_reach = fit.elbo + gain * min(stop.sweeps - done, tuning.PACE_HORIZON)
         if converged or within_reach < stop.target:
             break

@@ -107,7 +107,7 @@ def _singles(array: NDArray) -> NDArray:
 def _part(
     indptr: NDArray, indices: NDArray, values: NDArray, rows: NDArray, n_columns: int
 ) -> _Arrays:
-    most = 0
+    most = np.int64(0)
     for row in rows:
         most += np.int64(indptr[row + 1] - indptr[row])
     new_indptr, n = np.zeros(len(rows) + 1, np.int64), 0

@@ -18,7 +18,7 @@ from dcolbm.inference.simd import LANES
 
 _NEGLIGIBLE = np.float32(tuning.NEGLIGIBLE_NATS)
 _NEVER = np.float32(-1e30)
-_LARGE = 1e250  # and still far from overflow
+_BATCH = 32  # nodes, whose masses multiply without overflow
 _NO_OFFSETS = np.zeros((0, 0), np.float32)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
@@ -78,71 +78,81 @@ def _fused_pass(
     n_nodes, n_blocks = len(indptr) - 1, weights.shape[1]
     weights, sums = _padded(weights), aligned_sums(len(weights), n_blocks)
     memberships, width = np.empty((n_nodes * keep, n_blocks), np.float32), weights.shape[1]
-    padding, row = np.zeros(width, np.float32), np.empty(width, np.float32)
+    padding, rows = np.zeros(width, np.float32), _padded(np.zeros((_BATCH, n_blocks), np.float32))
     padding[n_blocks:] = _NEVER
+    tops, totals = np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32)
+    settled = np.empty(_BATCH, np.int64)  # each node's only block, or -1
     zero, one = simd.splat(_ZERO), simd.splat(_ONE)
     # A node's entropy is log(mass) less its mean logit. The masses are multiplied, to save logs.
     log_masses, masses, mean_logits = 0.0, 1.0, np.zeros(LANES)
-    for node in range(n_nodes):
-        cells, start = range(indptr[node], indptr[node + 1]), node * n_blocks
-        if len(offsets):
-            for block in range(n_blocks):
-                padding[block] = offsets[node, block]
-        tops = simd.splat(_NEVER)
-        for low in range(0, width, 2 * LANES):
-            # Two vectors at a time, where there are two, halve the passes over the cells.
-            high = min(low + LANES, width - LANES)
-            first, second = simd.load(padding, low), simd.load(padding, high)
-            for k in cells:
-                value, at = simd.splat(values[k]), indices[k] * width
-                first = simd.multiply_add(value, simd.load(weights, at + low), first)
-                second = simd.multiply_add(value, simd.load(weights, at + high), second)
-            simd.store(row, low, first)
-            simd.store(row, high, second)
-            tops = simd.maximum(tops, simd.maximum(first, second))
-        top = simd.largest(tops)
+    # Each step waits on the one before, so it is taken for a batch of nodes, which can overlap.
+    for first_node in range(0, n_nodes, _BATCH):
+        n_slots = min(_BATCH, n_nodes - first_node)
+        for slot in range(n_slots):  # The logits.
+            node, row, top = first_node + slot, slot * width, simd.splat(_NEVER)
+            if len(offsets):
+                for block in range(n_blocks):
+                    padding[block] = offsets[node, block]
+            for low in range(0, width, 2 * LANES):
+                # Two vectors at a time, where there are two, halve the passes over the cells.
+                high = min(low + LANES, width - LANES)
+                first, second = simd.load(padding, low), simd.load(padding, high)
+                for k in range(indptr[node], indptr[node + 1]):
+                    value, at = simd.splat(values[k]), indices[k] * width
+                    first = simd.multiply_add(value, simd.load(weights, at + low), first)
+                    second = simd.multiply_add(value, simd.load(weights, at + high), second)
+                simd.store(rows, row + low, first)
+                simd.store(rows, row + high, second)
+                top = simd.maximum(top, simd.maximum(first, second))
+            tops[slot] = simd.largest(top)
 
-        rivals, best = 0, 0
-        for lane in range(0, width, LANES):
-            close = simd.at_least(simd.load(row, lane), top - _NEGLIGIBLE)
-            if close:
-                rivals += 2 if close & (close - 1) else 1
-                best = lane + trailing_zeros(close)  # type: ignore[call-arg]
-        if rivals == 1:  # Settled: one addition a cell, however many blocks there are.
-            for k in cells:
-                sums[indices[k], np.uint32(best)] += values[k]
-            if keep:
-                for lane in range(0, width, LANES):
-                    simd.store_first(memberships, start + lane, n_blocks - lane, zero)
-                memberships[node, best] = 1
-            continue
+        for slot in range(n_slots):  # The odds.
+            row, rivals, best = slot * width, 0, 0
+            for lane in range(0, width, LANES):
+                close = simd.at_least(simd.load(rows, row + lane), tops[slot] - _NEGLIGIBLE)
+                if close:
+                    rivals += 2 if close & (close - 1) else 1
+                    best = lane + trailing_zeros(close)  # type: ignore[call-arg]
+            settled[slot] = best if rivals == 1 else -1
+            if rivals == 1:
+                continue
+            mass, moment, shift = zero, zero, simd.splat(-tops[slot])
+            for lane in range(0, width, LANES):
+                logits = simd.multiply_add(one, simd.load(rows, row + lane), shift)
+                odds = simd.exp_above(logits, -_NEGLIGIBLE)
+                simd.store(rows, row + lane, odds)
+                mass = simd.multiply_add(one, odds, mass)
+                moment = simd.multiply_add(logits, odds, moment)
+            totals[slot] = simd.total(mass)
+            simd.accumulate(mean_logits, 0, _ONE / totals[slot], moment)
+            masses *= totals[slot]
+        log_masses, masses = log_masses + np.log(masses), 1.0
 
-        mass, moment = zero, zero
-        for lane in range(0, width, LANES):
-            logits = simd.multiply_add(one, simd.load(row, lane), simd.splat(-top))
-            odds = simd.exp_above(logits, -_NEGLIGIBLE)
-            simd.store(row, lane, odds)
-            mass = simd.multiply_add(one, odds, mass)
-            moment = simd.multiply_add(logits, odds, moment)
-        total = simd.total(mass)
-        scale = _ONE / total
-        simd.accumulate(mean_logits, 0, scale, moment)
-        masses *= total
-        if masses > _LARGE:
-            log_masses, masses = log_masses + np.log(masses), 1.0
-        for low in range(0, width, 2 * LANES):
-            high = min(low + LANES, width - LANES)
-            first = simd.multiply_add(simd.splat(scale), simd.load(row, low), zero)
-            second = simd.multiply_add(simd.splat(scale), simd.load(row, high), zero)
-            for k in cells:
-                value, at = values[k], indices[k] * width
-                simd.accumulate(sums, at + low, value, first)
-                if high > low:
-                    simd.accumulate(sums, at + high, value, second)
-            if keep:
-                simd.store_first(memberships, start + low, n_blocks - low, first)
-                simd.store_first(memberships, start + high, n_blocks - high, second)
-    entropy = log_masses + np.log(masses)
+        for slot in range(n_slots):  # The memberships, and their sums.
+            node, row = first_node + slot, slot * width
+            cells, start = range(indptr[node], indptr[node + 1]), node * n_blocks
+            if settled[slot] >= 0:  # One addition a cell, however many blocks there are.
+                for k in cells:
+                    sums[indices[k], np.uint32(settled[slot])] += values[k]
+                if keep:
+                    for lane in range(0, width, LANES):
+                        simd.store_first(memberships, start + lane, n_blocks - lane, zero)
+                    memberships[node, settled[slot]] = 1
+                continue
+            scale = simd.splat(_ONE / totals[slot])
+            for low in range(0, width, 2 * LANES):
+                high = min(low + LANES, width - LANES)
+                first = simd.multiply_add(scale, simd.load(rows, row + low), zero)
+                second = simd.multiply_add(scale, simd.load(rows, row + high), zero)
+                for k in cells:
+                    value, at = values[k], indices[k] * width
+                    simd.accumulate(sums, at + low, value, first)
+                    if high > low:
+                        simd.accumulate(sums, at + high, value, second)
+                if keep:
+                    simd.store_first(memberships, start + low, n_blocks - low, first)
+                    simd.store_first(memberships, start + high, n_blocks - high, second)
+    entropy = log_masses
     for mean in mean_logits:
         entropy -= mean
     return unpadded(sums, n_blocks), entropy, memberships

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,12 @@ class Climb:
     null: float  # the bound of the 1 x 1 model
     budget: float  # sweeps; once they are spent, the window stays shut
     rng: np.random.Generator
+    patience: int = tuning.PATIENCE  # turns of the window without a gain, after which it closes
     path: list[dict[str, Any]] = field(default_factory=list)  # every model fitted
     greedy: bool = True  # whether the next round is
-    idle: int = 0  # rounds of the window since the last gain
+    detours: int = 0  # so far
+    mark: float = -np.inf  # the score after the last notable gain
+    idle: int = 0  # detours since then
 
     def run(
         self,
@@ -43,23 +47,26 @@ class Climb:
         rounds = _Rounds(self, problem, moves, executor, stochastic)
         if not self.path:
             self.best = rounds.fit(self.best, "start", -np.inf)
+            self.mark = self.goal.score(self.best)
             save(self)
-        while self.greedy or (self.idle < tuning.IDLE_ROUNDS and self.budget > 0):
-            before = self.goal.score(self.best)
+        window = rounds.window()
+        while self.greedy or (self.idle < self.patience * len(window) and self.budget > 0):
             if self.greedy:
                 rounds.greedy()
             else:
-                rounds.window(jitter=tuning.JITTER * (1 + self.idle))
-            notable = max(tuning.ROUND_TOLERANCE * self.gain, tuning.LEAST_ROUND_GAIN)
-            gained = self.goal.score(self.best) > before + notable
-            self.idle = 0 if gained else self.idle + (not self.greedy)
-            self.greedy = gained
+                jitter = tuning.JITTER * (1 + self.idle // len(window))
+                window[self.detours % len(window)](jitter)
+                self.detours, self.idle = self.detours + 1, self.idle + 1
+            self.greedy = self.goal.score(self.best) > self.mark + self.notable
+            if self.greedy:
+                self.mark, self.idle = self.goal.score(self.best), 0
             save(self)
         return self.best
 
     @property
-    def gain(self) -> float:
-        return self.best.elbo - self.null
+    def notable(self) -> float:
+        """The least change in the score that counts."""
+        return max(tuning.NOTABLE_SHARE * (self.best.elbo - self.null), tuning.LEAST_NOTABLE)
 
 
 @dataclass(frozen=True)
@@ -80,40 +87,53 @@ class _Rounds:
             if (room := climb.best.blocks[axis] - climb.goal.least[axis]) > 0:
                 self._try(self.moves.merge(climb.best, axis, int(climb.budget > 0), room), "merge")
 
-    def window(self, jitter: float) -> None:
-        """Leave the best model by splits or merges, and come back by the other.
+    def window(self) -> list[Callable[[float], None]]:
+        """The detours, to be taken in turn, each with a jitter.
 
         A detour through worse models reaches better ones that no single move does.
         """
-        for wide in (True, False):
-            for axes in ((SAMPLES, TAXA), (SAMPLES,), (TAXA,)):
-                for detour in (self._forwards, self._backwards):
-                    if self.climb.budget > 0:
-                        blocks = self.climb.best.blocks
-                        detour({k: _wide(blocks[k]) if wide else 1 for k in axes}, jitter)
+        detours: list[Callable[[float], None]] = [
+            partial(way, axes, wide)
+            for wide in (True, False)
+            for axes in ((SAMPLES, TAXA), (SAMPLES,), (TAXA,))
+            for way in (self._forwards, self._backwards)
+        ]
+        return [*detours, lambda _: self._forget()] if self.problem.is_small else detours
 
-    def _forwards(self, widths: dict[int, int], jitter: float) -> None:
+    def _forwards(self, axes: tuple[int, ...], wide: bool, jitter: float) -> None:
+        """Leave the best model by splits, and come back by merges."""
         fit = centre = self.climb.best
-        if len(widths) == 2 and self.problem.is_small:
+        widths = _widths(centre, axes, wide)
+        if len(axes) == 2 and self.problem.is_small:
             fit = self.moves.cleave(fit, widths[SAMPLES])
             fit = self._try(self.moves.split(fit, TAXA, widths[TAXA], widths[TAXA]), "split")
         else:
             for axis, width in widths.items():
                 fit = self._try(self.moves.split(fit, axis, width, width, jitter), "split")
-        for axis in widths:
+        for axis in axes:
             if (extra := fit.blocks[axis] - centre.blocks[axis]) > 0:
                 least = max(1, fit.blocks[axis] - self.climb.goal.most[axis], extra // 2)
                 fit = self._try(self.moves.merge(fit, axis, least, extra), "merge")
 
-    def _backwards(self, widths: dict[int, int], jitter: float) -> None:
+    def _backwards(self, axes: tuple[int, ...], wide: bool, jitter: float) -> None:
+        """Leave it by merges, and come back by splits."""
         fit = centre = self.climb.best
-        for axis, width in widths.items():
+        for axis, width in _widths(centre, axes, wide).items():
             if fit.blocks[axis] > 1:
                 fit = self._try(self.moves.merge(fit, axis, width, width, jitter), "merge")
-        for axis in widths:
+        for axis in axes:
             if (lost := centre.blocks[axis] - fit.blocks[axis]) > 0:
                 least = max(1, self.climb.goal.least[axis] - fit.blocks[axis])
                 fit = self._try(self.moves.split(fit, axis, least, lost), "split")
+
+    def _forget(self) -> None:
+        """Leave it by forgetting samples, until EM comes back to the very same optimum."""
+        climb, prevalence = self.climb, self.problem.table.n_nonzero / self.problem.shape[TAXA]
+        for _ in range(int(tuning.FORGETTINGS / prevalence)):
+            before = climb.best
+            after = self._try(self.moves.forget(before), "forget")
+            if abs(after.elbo - before.elbo) < climb.notable or climb.budget <= 0:
+                break
 
     def _try(self, start: Fit, move: str) -> Fit:
         """Fit a start, and recentre on it if it is the best so far."""
@@ -132,7 +152,8 @@ class _Rounds:
         climb = self.climb
         if self.stochastic:
             start = self.stochastic.warm_up(self.problem, start, climb.rng, self.executor)
-        stop = Stop(climb.null, tuning.CLIMB_TOLERANCE, tuning.CLIMB_SWEEPS, target)
+        known = start.elbo if self.problem.is_small and not self.stochastic else -np.inf
+        stop = Stop(climb.null, tuning.CLIMB_TOLERANCE, tuning.CLIMB_SWEEPS, target, known)
         fit = em(self.problem, start, stop, self.executor)
         climb.budget -= len(fit.history)
         climb.path.append(path_row(self.problem, fit, move))
@@ -140,9 +161,10 @@ class _Rounds:
         return fit
 
 
-def _wide(n_blocks: int) -> int:
-    """How many blocks a wide detour changes."""
-    return max(2, int(n_blocks * tuning.WIDE_DETOUR_SHARE))
+def _widths(fit: Fit, axes: tuple[int, ...], wide: bool) -> dict[int, int]:
+    """How many blocks a detour changes on each axis."""
+    share = tuning.WIDE_DETOUR_SHARE
+    return {axis: max(2, int(fit.blocks[axis] * share)) if wide else 1 for axis in axes}
 
 
 def step_cost(problem: Problem) -> float:

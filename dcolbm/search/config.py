@@ -45,15 +45,20 @@ class SearchConfig:
 
     goal: Goal = field(default_factory=Goal)
     seed: int = 0
-    restarts: int | None = None  # spectral ones; by default, as many as it takes
+    restarts: int | None = None  # by default, as many as it takes for them to agree
     spectral: bool = True
     levels: list[Level] | None = None  # for a tree start
     start: tuple[NDArray, NDArray] | None = None  # τ and η, in place of any restart
     tree_prior: Hierarchy | None = None
     stochastic: Stochastic | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
-    effort: float = 1.0  # on the window of a spectral restart
+    effort: float = 1.0  # on the window of a restart
     quiet: bool = False  # for one search among many
+
+    @property
+    def kind(self) -> str:
+        """Of the restarts. With both, one tree start runs beside them."""
+        return "spectral" if self.spectral else "tree"
 
     def say(self, message: str, *values: object, **extra: object) -> None:
         _log.log(logging.DEBUG if self.quiet else logging.INFO, message, *values, extra=extra)

@@ -1,7 +1,7 @@
 """The tree start: fit the counts summed by clade, from the coarsest level down to the taxa."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,13 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.data.table import CountTable
 from dcolbm.inference.calibrate import calibrate
-from dcolbm.inference.em import single_block
-from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.sweep import sample_memberships, sample_weights
 from dcolbm.model.agreement import adjusted_rand
 from dcolbm.model.hierarchy import Level
 from dcolbm.model.priors import Prior
-from dcolbm.search.climb import Climb, sweeps_for
 from dcolbm.search.config import Goal
 from dcolbm.search.moves import Moves
-from dcolbm.search.starts import Restart, grow, spectral_start
+from dcolbm.search.starts import Restart, climbed, grow, spectral_start
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class _Fitted:
 
 
 def tree_restart(
-    pilot: Problem, goal: Goal, levels: list[Level], rng: np.random.Generator
+    pilot: Problem, goal: Goal, levels: list[Level], effort: float, rng: np.random.Generator
 ) -> Restart:
     counts, n_taxa = pilot.table.in_memory(missing_as_zero=True), pilot.shape[TAXA]
     coarse, leaves = _worth_fitting(levels, n_taxa), Level("taxa", np.arange(n_taxa))
@@ -46,9 +42,9 @@ def tree_restart(
     for level in [*coarse, leaves]:
         started = time.perf_counter()
         if level is leaves:
-            problem, effort = pilot, tuning.WIDE_LEAVES_EFFORT if n_taxa > tuning.WIDE_TAXA else 1
+            problem, share = pilot, tuning.WIDE_LEAVES_EFFORT if n_taxa > tuning.WIDE_TAXA else 1
         else:
-            problem, effort = _by_clade(pilot, counts, level), tuning.LEVELS_EFFORT / len(coarse)
+            problem, share = _by_clade(pilot, counts, level), tuning.LEVELS_EFFORT / len(coarse)
         aim, moves = goal.on(problem), Moves(problem, rng)
         if above is None:
             start = spectral_start(
@@ -56,17 +52,14 @@ def tree_restart(
             )
         else:
             start = grow(moves, aim, _inherited(above, level.clades, rng), above.eta)
-        null = single_block(problem)
-        climb = Climb(aim, start, null.elbo, sweeps_for(problem, effort), rng)
-        fit = climb.run(problem)
-        eta = sample_memberships(problem, sample_weights(problem, fit)).toarray()
-        fitted = _Fitted(level.clades, fit.tau, eta)
-        path += [row | {"level": level.name} for row in climb.path]
+        end = climbed(problem, aim, start, effort * share, rng)
+        fitted = _Fitted(level.clades, end.tau, end.eta)
+        path += [row | {"level": level.name} for row in end.path]
         seconds = {"seconds": time.perf_counter() - started}
-        rows.append(_level_row(level, fit, null, fitted, above) | seconds)
+        rows.append(_level_row(level, end, fitted, above) | seconds)
         # A level that shows no structure has nothing to hand down.
-        above = fitted if min(fit.blocks) > 1 and fit.bicl > null.bicl else None
-    return Restart(fit.tau, eta, goal.score(fit), path, rows)
+        above = fitted if min(end.blocks) > 1 and end.gain > 0 else None
+    return replace(end, path=path, levels=rows)
 
 
 def _by_clade(pilot: Problem, counts: CountTable, level: Level) -> Problem:
@@ -103,7 +96,7 @@ def _inherited(above: _Fitted, clades: NDArray, rng: np.random.Generator) -> NDA
 
 
 def _level_row(
-    level: Level, fit: Fit, null: Fit, fitted: _Fitted, above: _Fitted | None
+    level: Level, end: Restart, fitted: _Fitted, above: _Fitted | None
 ) -> dict[str, Any]:
     taxa = samples = np.nan
     if above is not None:
@@ -111,11 +104,11 @@ def _level_row(
         samples = adjusted_rand(above.eta.argmax(axis=1), fitted.eta.argmax(axis=1))
     return {
         "level": level.name,
-        "size": len(fit.tau),
-        "taxon_blocks": fit.blocks[TAXA],
-        "sample_blocks": fit.blocks[SAMPLES],
-        "bicl": fit.bicl,
-        "gain": fit.bicl - null.bicl,
+        "size": len(end.tau),
+        "taxon_blocks": end.blocks[TAXA],
+        "sample_blocks": end.blocks[SAMPLES],
+        "bicl": end.bicl,
+        "gain": end.gain,
         "taxon_ari_with_above": taxa,
         "sample_ari_with_above": samples,
     }

@@ -43,6 +43,7 @@ class Mixture:
     def labels(self) -> NDArray:
         return self.memberships.argmax(axis=1)
 
+    @cached_property
     def merge_gains(self) -> NDArray:
         """About what merging each pair of blocks adds to the bound, (n_blocks, n_blocks)."""
         pooled = (self.memberships.T @ self._rows).astype(float)
@@ -123,6 +124,17 @@ def split_memberships(memberships: NDArray, shares: NDArray, blocks: NDArray) ->
     result = np.hstack([memberships, twins])
     result[:, blocks] -= twins
     return result
+
+
+def cross_memberships(ours: NDArray, theirs: NDArray, most: int) -> NDArray:
+    """Cut our blocks where theirs differ. The largest offcuts become blocks, to `most` in all."""
+    overlaps, n_blocks = ours.T @ theirs, ours.shape[1]
+    overlaps[np.arange(n_blocks), overlaps.argmax(axis=1)] = 0
+    largest = np.argsort(-overlaps, axis=None, kind="stable")[: most - n_blocks]
+    blocks, cuts = np.unravel_index(largest[overlaps.flat[largest] > 0.5], overlaps.shape)
+    offcuts = ours[:, blocks] * theirs[:, cuts]
+    rest = ours - offcuts @ np.eye(n_blocks, dtype=np.float32)[blocks]
+    return np.hstack([np.maximum(rest, 0), offcuts])
 
 
 def merge_memberships(memberships: NDArray, pairs: list[tuple[int, int]]) -> NDArray:

@@ -4,7 +4,9 @@ Moves of taxa need only the fit's statistics. Moves of samples are worked out on
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +17,14 @@ from dcolbm.inference.em import from_stats, update_taxa, with_samples
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.spectral import spectral_labels
+from dcolbm.inference.sweep import sample_stats
 from dcolbm.model.merging import pairs_of
 from dcolbm.search.mixture import Mixture, merge_memberships, split_memberships
 
 
 @dataclass(frozen=True)
 class Moves:
-    """Each move changes `least` to `most` blocks: as many as promise to pay, the best first.
+    """A split or a merge changes `least` to `most` blocks: as many as promise to pay, best first.
 
     With `jitter`, the order is partly random, so that repeated tries differ.
     """
@@ -29,6 +32,8 @@ class Moves:
     problem: Problem
     rng: np.random.Generator
     extra_block_penalty: float = 0.0  # on a taxon block
+    # By axis, while the fit lives, as many moves leave from the same one.
+    _mixtures: WeakKeyDictionary[Fit, dict[int, Mixture]] = field(default_factory=WeakKeyDictionary)
 
     def split(self, fit: Fit, axis: int, least: int, most: int, jitter: float = 0) -> Fit:
         return self._move(_split, fit, axis, least, most, jitter)
@@ -38,29 +43,50 @@ class Moves:
 
     def cleave(self, fit: Fit, count: int) -> Fit:
         """Split sample blocks along differences that today's taxon blocks may not show."""
-        pilot = self.problem.pilot
-        eta = Mixture.of_samples(pilot, fit).memberships
-        shares, blocks = _cleft(pilot.chunks[0], eta.argmax(axis=1), count, self.rng)
-        return with_samples(pilot, fit, split_memberships(eta, shares, blocks))
+        pilot, mixture = self.problem.pilot, self._mixture(fit, SAMPLES)
+        shares, blocks = _cleft(pilot.chunks[0], mixture.labels, count, self.rng)
+        return with_samples(pilot, fit, split_memberships(mixture.memberships, shares, blocks))
+
+    def forget(self, fit: Fit) -> Fit:
+        """Blur the blocks of some samples, and let the taxa follow.
+
+        A sample's own rare taxa sit in the blocks that suit its block, and so hold it there.
+        """
+        pilot, eta = self.problem.pilot, self._mixture(fit, SAMPLES).memberships.copy()
+        share = self.rng.uniform(*tuning.FORGOTTEN_SHARE)
+        eta[self.rng.random(len(eta)) < share] = 1 / fit.blocks[SAMPLES]
+        return update_taxa(pilot, fit, sample_stats(pilot, eta), 0, steps=1)
 
     def _move(
         self, move: "_Move", fit: Fit, axis: int, least: int, most: int, jitter: float
     ) -> Fit:
-        problem, pilot = self.problem, self.problem.pilot
+        problem, pilot, mixture = self.problem, self.problem.pilot, self._mixture(fit, axis)
         larger = (fit.blocks[0] + (axis == TAXA), fit.blocks[1] + (axis == SAMPLES))
         price = problem.penalty(larger) - problem.penalty(fit.blocks)
         price += self.extra_block_penalty * (axis == TAXA)
         scale = problem.shape[axis] / pilot.shape[axis]
         choice = _Choice(least, most, price / scale, jitter, self.rng)
         if axis == TAXA:
-            # Of very many taxa, the rarest say too little to guide a move. They follow it.
-            many = len(fit.tau) > tuning.GUIDING_TAXA
-            guides = problem.heaviest(tuning.GUIDING_TAXA) if many else None
-            tau = move(Mixture.of_taxa(problem, fit, guides), choice, fit.tau, guides)
+            tau = move(mixture, choice, fit.tau, self._guides)
             return fit if tau is None else _settled(problem, tau, fit)
-        mixture = Mixture.of_samples(pilot, fit)
         eta = move(mixture, choice, mixture.memberships, None)
         return fit if eta is None else with_samples(pilot, fit, eta)
+
+    def _mixture(self, fit: Fit, axis: int) -> Mixture:
+        mixtures = self._mixtures.setdefault(fit, {})
+        if axis not in mixtures:
+            mixtures[axis] = (
+                Mixture.of_taxa(self.problem, fit, self._guides)
+                if axis == TAXA
+                else Mixture.of_samples(self.problem.pilot, fit)
+            )
+        return mixtures[axis]
+
+    @cached_property
+    def _guides(self) -> NDArray | None:
+        """Of very many taxa, the rarest say too little to guide a move. They follow it."""
+        many = self.problem.shape[TAXA] > tuning.GUIDING_TAXA
+        return self.problem.heaviest(tuning.GUIDING_TAXA) if many else None
 
 
 def _settled(problem: Problem, tau: NDArray, fit: Fit) -> Fit:
@@ -99,7 +125,7 @@ def _split(
 def _merge(
     mixture: Mixture, choice: _Choice, memberships: NDArray, rows: NDArray | None
 ) -> NDArray | None:
-    matrix = mixture.merge_gains()
+    matrix = mixture.merge_gains
     first, second = pairs_of(len(matrix))
     gains = matrix[first, second]
     pairs: list[tuple[int, int]] = []

@@ -16,7 +16,7 @@ from dcolbm.parallel.executor import SERIAL, Executor
 from dcolbm.search.climb import Climb, path_row, sweeps_for
 from dcolbm.search.config import SearchConfig
 from dcolbm.search.finish import Solution, finish
-from dcolbm.search.restarts import run_restarts
+from dcolbm.search.restarts import Start, run_restarts
 from dcolbm.search.starts import Restart
 from dcolbm.search.strength import with_tree_prior
 
@@ -41,27 +41,32 @@ def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) 
     if config.start:
         start = from_memberships(problem, *config.start, executor=executor)
         # On a large table, a warm start gets greedy moves alone.
-        solution = refine(start, "warm", tuning.WARM_EFFORT if problem.is_small else 0)
-        return Search(solution, null, path, "warm")
+        budget = sweeps_for(problem, tuning.WARM_EFFORT) if problem.is_small else 0
+        return Search(refine(start, "warm", budget), null, path, "warm")
 
     pilot, taxa = problem.pilot_alone()
     restarts = run_restarts(pilot, taxa, config, executor)
-    for name, restart in restarts.items():
-        path += [{"stage": str(name), **row} for row in restart.path]
-    ranked = sorted(restarts, key=lambda name: -restarts[name].score)
-    best_of_kind = {name.kind: name for name in reversed(ranked)}
-    # The best of each kind goes to the end where that is cheap, so a tree can never do harm.
-    finalists = best_of_kind.values() if problem.is_small else ranked[:1]
-    effort = None if problem.is_small else 1
-    solutions = {
-        name: refine(_on_all_taxa(problem, restarts[name], taxa), str(name), effort)
-        for name in finalists
-    }
+    for name in sorted(restarts):
+        path += [{"stage": str(name), **row} for row in restarts[name].path]
+    best_of_kind = {name.kind: name for name in reversed(restarts)}
+    solutions = {}
+    for name in _finalists(problem, list(restarts), best_of_kind):
+        budget = restarts[name].budget if problem.is_small else sweeps_for(problem)
+        solutions[name] = refine(_on_all_taxa(problem, restarts[name], taxa), str(name), budget)
     best = max(solutions, key=lambda name: config.goal.score(solutions[name].fit))
+    others = [name for name in restarts if name.kind == config.kind and not name.is_cross]
     labels = {name: restart.eta.argmax(axis=1) for name, restart in restarts.items()}
-    agreement = [adjusted_rand(labels[best], labels[name]) for name in ranked if name != best]
+    agreement = [adjusted_rand(labels[best], labels[name]) for name in others if name != best]
     levels = restarts[best_of_kind["tree"]].levels if "tree" in best_of_kind else []
     return Search(solutions[best], null, path, best.kind, levels, agreement)
+
+
+def _finalists(
+    problem: Problem, ranked: list[Start], best_of_kind: dict[str, Start]
+) -> list[Start]:
+    """The best and, where that is cheap, the best spectral one, so that a tree can do no harm."""
+    spectral = best_of_kind.get("spectral", ranked[0])
+    return [ranked[0], spectral] if problem.is_small and spectral != ranked[0] else ranked[:1]
 
 
 def _refined(
@@ -72,22 +77,14 @@ def _refined(
     path: list[dict[str, Any]],
     fit: Fit,
     name: str,
-    effort: float | None,
+    budget: float,
 ) -> Solution:
-    """From a start to a solution on the whole table, by a climb with this `effort` or by none.
-
-    The steps are added to `path`.
-    """
+    """From a start to a solution on the whole table. The steps are added to `path`."""
     rng, goal, stage = np.random.default_rng([config.seed, 2]), config.goal, f"{name} refined"
-    if effort is not None:
-        config.say("Refining on all %s samples", f"{problem.shape[SAMPLES]:,}")
-        climb = config.checkpoints.load(stage)
-        climb = climb or Climb(goal, fit, null, sweeps_for(problem, effort), rng)
-        save = partial(config.checkpoints.save, stage)
-        fit = climb.run(problem, executor, config.stochastic, save)
-        path += [{"stage": "all samples", **row} for row in climb.path]
-    elif config.stochastic:
-        fit = config.stochastic.warm_up(problem, fit, rng, executor)
+    config.say("Refining on all %s samples", f"{problem.shape[SAMPLES]:,}")
+    climb = config.checkpoints.load(stage) or Climb(goal, fit, null, budget, rng)
+    fit = climb.run(problem, executor, config.stochastic, partial(config.checkpoints.save, stage))
+    path += [{"stage": "all samples", **row} for row in climb.path]
     config.say("Converging at %d x %d blocks", *fit.blocks)
     solution = finish(problem, goal, fit, null, config.seed, executor)
     if config.tree_prior is not None and solution.supported == solution.fit.blocks:

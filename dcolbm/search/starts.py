@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dcolbm import tuning
 from dcolbm.inference.em import from_memberships, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
@@ -13,6 +14,7 @@ from dcolbm.inference.spectral import spectral_labels
 from dcolbm.inference.sweep import sample_memberships, sample_weights
 from dcolbm.search.climb import Climb, sweeps_for
 from dcolbm.search.config import Goal
+from dcolbm.search.mixture import cross_memberships
 from dcolbm.search.moves import Moves
 
 
@@ -23,6 +25,9 @@ class Restart:
     tau: NDArray
     eta: NDArray
     score: float
+    bicl: float
+    gain: float  # of BIC-L, over 1 x 1
+    budget: float  # the sweeps that it has left
     path: list[dict[str, Any]]
     levels: list[dict[str, Any]] = field(default_factory=list)
 
@@ -31,14 +36,23 @@ class Restart:
         return self.tau.shape[1], self.eta.shape[1]
 
 
-def spectral_restart(
-    pilot: Problem, goal: Goal, sample_blocks: int, effort: float, rng: np.random.Generator
+def climbed(
+    pilot: Problem, goal: Goal, start: Fit, effort: float, rng: np.random.Generator
 ) -> Restart:
-    start = spectral_start(Moves(pilot, rng), goal, sample_blocks)
-    climb = Climb(goal, start, single_block(pilot).elbo, sweeps_for(pilot, effort), rng)
+    null = single_block(pilot)
+    climb = Climb(goal, start, null.elbo, sweeps_for(pilot, effort), rng, tuning.RESTART_PATIENCE)
     fit = climb.run(pilot)
     eta = sample_memberships(pilot, sample_weights(pilot, fit)).toarray()
-    return Restart(fit.tau, eta, goal.score(fit), climb.path)
+    return Restart(
+        fit.tau, eta, goal.score(fit), fit.bicl, fit.bicl - null.bicl, climb.budget, climb.path
+    )
+
+
+def crossed_start(pilot: Problem, goal: Goal, best: Restart, other: Restart) -> Fit:
+    """The blocks of the `best`, cut where the `other` differs. Merges keep the better of each."""
+    most = map(min, goal.most, (int(tuning.CROSS_GROWTH * n_blocks) for n_blocks in best.blocks))
+    tau, eta = map(cross_memberships, (best.tau, best.eta), (other.tau, other.eta), most)
+    return from_memberships(pilot, tau, eta)
 
 
 def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:

@@ -66,7 +66,7 @@ def sweeps(folder):
     store, seconds = dcolbm.open_store(table(folder, "tenfold")[0]), {}
     for workers in (1, 2):
         options = FitOptions(workers=workers, taxon_blocks=12, sample_blocks=10)
-        with computing(options, store.table.n_nonzero) as executor:
+        with computing(options, store.table.step_cost) as executor:
             problem, rng = prepare(store, options, executor).problem, np.random.default_rng(0)
             null = single_block(problem, executor)
             spectral = spectral_start(

@@ -1,5 +1,7 @@
 """The report's figures. Each takes a result and returns a Matplotlib figure, for `savefig`."""
 
+import inspect
+
 from dcolbm.report.structure import composition, enrichment, merge_tree, rank_flow, table
 from dcolbm.report.studies import partition, proportions
 from dcolbm.report.trust import certainty, convergence, criterion, depths, variance
@@ -18,3 +20,43 @@ __all__ = [
     "table",
     "variance",
 ]
+
+_DOCSTRING = """{summary}
+
+Parameters
+----------
+{parameters}
+
+Returns
+-------
+matplotlib.figure.Figure
+
+Examples
+--------
+>>> truth = dcolbm.simulate("table.tsv", samples=100, studies=2, seed=1)
+>>> {result}
+>>> dcolbm.figures.{name}(result).savefig("{name}.png")
+"""
+_PARAMETERS = {
+    "model": "model : dcolbm.Model",
+    "collection": "collection : dcolbm.Collection",
+    "axis": "axis : {'samples', 'taxa'}, default 'samples'",
+}
+_COLLECTION = 'dcolbm.collection("table.tsv", metadata=truth / "metadata.tsv", by="study")'
+_RESULTS = {"partition": _COLLECTION, "proportions": f"{_COLLECTION}.models[0]"}
+_MODEL = 'dcolbm.fit("table.tsv", taxonomy=truth / "taxonomy.tsv")'
+
+
+def _document(name: str) -> None:
+    """The figures are all called alike, so all but the first line of their help is shared."""
+    figure = globals()[name]
+    figure.__doc__ = _DOCSTRING.format(
+        summary=figure.__doc__,
+        parameters="\n".join(_PARAMETERS[each] for each in inspect.signature(figure).parameters),
+        result=f"result = {_RESULTS.get(name, _MODEL)}",
+        name=name,
+    )
+
+
+for _name in __all__:
+    _document(_name)

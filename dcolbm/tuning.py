@@ -16,7 +16,7 @@ LEAST_SHARED_READS = 0.05  # A batch with less in the store's taxa was processed
 
 # Where the work runs
 
-THREADS_FROM_NONZERO = 100_000  # Below it a step is mostly Python, where threads get in the way.
+THREADS_FROM_COST = 200_000  # A step that costs less is mostly Python, where threads only hinder.
 MOST_THREADS = 16  # Beyond it, the steps that hold the interpreter's lock dominate.
 TASKS_AHEAD = 8  # For each slot: enough to keep it busy, without every result in memory.
 FAN_IN = 4  # Sums are combined on the workers so many at a time, so that few reach the driver.

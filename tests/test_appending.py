@@ -126,3 +126,12 @@ def test_an_earlier_model_is_used_under_another_file_name(table_file, tmp_path):
     later = dcolbm.fit(table_file.rename(tmp_path / "second.tsv"), earlier=earlier)
     assert later.summary["init"] == "warm"
     pd.testing.assert_series_equal(later.samples["block"], earlier.samples["block"])
+
+
+@pytest.mark.parametrize("spelling", ["Genus_species_{}", "k__Bacteria|g__Genus|Genus_species_{}"])
+def test_assign_knows_taxa_by_the_spellings_that_fit_does(counts, spelling):
+    table = pd.DataFrame(counts).add_prefix("s")
+    model = dcolbm.fit(table.rename(index="Genus species {}".format), restarts=1)
+    placed = model.predict(table.rename(index=spelling.format))
+    pd.testing.assert_series_equal(placed["block"], model.samples["block"])
+    assert placed["unknown_share"].max() == 0

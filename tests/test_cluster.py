@@ -10,7 +10,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dcolbm
-from bench.tables import problem_of
+from bench.tables import planted, problem_of
+from dcolbm.inference.em import Stop, em, from_memberships
 from dcolbm.inference.stochastic import Stochastic, draw_samples
 from dcolbm.inference.sweep import sweep
 from dcolbm.model.laws import Bernoulli
@@ -33,7 +34,7 @@ def test_a_seed_gives_the_same_result_wherever_it_runs(sharded, monkeypatch):
     options = {"seed": 3, "restarts": 2}
     alone = dcolbm.fit(sharded, workers=0, **options)
     assert "all samples" in set(alone.path["stage"])
-    monkeypatch.setattr("dcolbm.tuning.THREADS_FROM_NONZERO", 0)
+    monkeypatch.setattr("dcolbm.tuning.THREADS_FROM_COST", 0)
     assert_same(dcolbm.fit(sharded, **options), alone)
     assert_same(dcolbm.fit(sharded, workers=1, **options), alone)
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -76,7 +77,7 @@ def test_a_killed_fit_resumes(command, tmp_path, blow):
     dcolbm.simulate(tmp_path / "table.tsv", samples=300)
     arguments = ("fit", "table.tsv", "-o", "out", "--restarts", 8)
     process = command(*arguments)
-    next(line for line in process.stderr if "spectral 2" in line)
+    next(line for line in process.stderr if "'spectral 2' ended" in line)
     process.send_signal(blow)
     assert process.wait() != 0 and not (tmp_path / "out").exists()
     assert "Resuming" in command(*arguments).communicate()[1]
@@ -116,3 +117,23 @@ def test_stochastic_steps_are_unbiased_in_a_store_ordered_by_study(
         dcolbm.fit(tmp_path / "s.zarr", method=m, **fixed).summary for m in ("exact", "stochastic")
     )
     assert quick["bicl"] > exact["bicl"] - 0.01 * (exact["bicl"] - exact["null_bicl"])
+
+
+def test_stochastic_steps_do_most_of_the_work_of_em(tmp_path, small_shards, monkeypatch):
+    monkeypatch.setattr("dcolbm.tuning.STEP_NONZERO", (15_000, 15_000))
+    truth = dcolbm.simulate(tmp_path / "s.zarr", taxa=200, samples=2500, richness=40)
+    problem = problem_of(dcolbm.open_store(tmp_path / "s.zarr").table, Bernoulli())
+    blurred = (
+        0.1 * dummies + 0.9 / dummies.shape[1]
+        for dummies in (
+            pd.get_dummies(planted(truth, axis)).to_numpy() for axis in ("taxa", "samples")
+        )
+    )
+    start = from_memberships(problem, *blurred)
+
+    def bound(fit, sweeps):
+        return em(problem, fit, Stop(start.elbo, 1e-6, sweeps)).elbo
+
+    warm = Stochastic(np.arange(200)).warm_up(problem, start, np.random.default_rng(0))
+    best = bound(start, 200)
+    assert best - bound(warm, 1) < 0.05 * (best - bound(start, 1))

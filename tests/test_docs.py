@@ -1,6 +1,9 @@
 """The examples, and the commands and snippets of the docs, run as written."""
 
+import ast
+import doctest
 import gzip
+import inspect
 import os
 import re
 import subprocess
@@ -8,12 +11,14 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import dcolbm
 from dcolbm import options
 from dcolbm.cli.main import commands
 from dcolbm.service import config
+from tools.write_stub import stub
 
 ROOT = Path(__file__).parents[1]
 
@@ -79,6 +84,7 @@ def test_the_reference_names_every_command_and_option():
         options.FitOptions,
         options.CollectionOptions,
         options.IngestOptions,
+        options.AssignOptions,
         options.SimulateOptions,
     )
     names = [f"dcolbm {name}" for name in commands.commands] + [
@@ -89,3 +95,42 @@ def test_the_reference_names_every_command_and_option():
     text = (ROOT / "docs/service.md").read_text()
     kinds = (config.Places, config.ClusterOptions, config.ServeOptions)
     assert [each.name for kind in kinds for each in fields(kind) if each.name not in text] == []
+
+
+def public_objects():
+    for name in [*dcolbm.__all__, "LatentBlockModel"]:
+        value = getattr(dcolbm, name)
+        yield name, value
+        if name in ("Model", "Collection", "Store"):
+            for method in ("cut", "predict", "expected", "annotate", "save", "to_dask"):
+                if hasattr(value, method):
+                    yield f"{name}.{method}", getattr(value, method)
+    for name in dcolbm.figures.__all__:
+        yield f"figures.{name}", getattr(dcolbm.figures, name)
+
+
+PUBLIC = dict(public_objects())
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in PUBLIC if not inspect.isclass(PUBLIC[name])] + ["LatentBlockModel"]
+)
+def test_a_public_docstring_is_whole_and_its_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = inspect.getdoc(PUBLIC[name])
+    assert re.search("^(Returns|Attributes)$", text, re.MULTILINE)
+    assert "Parameters\n" in text or list(inspect.signature(PUBLIC[name]).parameters) == ["self"]
+    example = doctest.DocTestParser().get_doctest(
+        text, {"dcolbm": dcolbm, "pandas": pd}, name, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_the_stub_for_editors_is_up_to_date():
+    def functions(text):
+        return [
+            ast.dump(node) for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)
+        ]
+
+    assert functions((ROOT / "dcolbm/__init__.pyi").read_text()) == functions(stub()), "make stub"

@@ -1,5 +1,8 @@
+import itertools
 import json
 import tempfile
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +14,14 @@ from scipy.stats import binom
 
 from bench.tables import dense, problem_of, store_of
 from dcolbm.inference import kernels
-from dcolbm.inference.em import Stop, em, from_memberships, update_taxa
+from dcolbm.inference.em import (
+    Stop,
+    em,
+    from_memberships,
+    taxon_e_step,
+    taxon_features,
+    update_taxa,
+)
 from dcolbm.inference.features import Features
 from dcolbm.inference.sweep import sample_memberships, sample_weights, sweep
 from dcolbm.model.calibration import Calibration
@@ -94,3 +104,75 @@ def test_hellinger_is_near_the_expected_root_after_thinning(count, kept):
     value = calibration.transformed(table, Depths.of(table, counts=True))[0, 0]
     thinned = np.arange(count + 1)
     assert value == pytest.approx(binom.pmf(thinned, count, kept) @ np.sqrt(thinned), rel=0.1)
+
+
+@given(seeds, st.integers(1, 40))
+def test_products_of_features_agree_with_scipy(seed, width):
+    rng = np.random.default_rng(seed)
+    matrix = sparse.random_array((20, 30), density=0.2, format="csr", rng=rng, dtype=np.float32)
+    features, whole = Features.of(matrix), matrix.toarray()
+    left, right, rows = (
+        rng.normal(size=(20, width)),
+        rng.normal(size=(30, width)),
+        rng.choice(20, 9),
+    )
+    for found, expected in [
+        (features.times(right), whole @ right),
+        (features.times(right[5:12], 5), whole[:, 5:12] @ right[5:12]),
+        (features.summed_by(left), whole.T @ left),
+        (features.sampled_product(left, right), (left @ right.T)[whole > 0]),
+        (features.part(rows, 11).matrix().toarray(), whole[rows, :11]),
+        (
+            features.after(left * (left > 0)).matrix().toarray(),
+            np.hstack([left * (left > 0), whole]),
+        ),
+        (features.beside(features).matrix().toarray(), np.hstack([whole, whole])),
+    ]:
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_the_kernel_reaches_cells_beyond_two_billion(tmp_path):
+    """The files are holes, but for the cells of the one row that is read."""
+    far = 2**31 + 5
+    indices, values = (
+        np.memmap(tmp_path / kind, kind, "w+", shape=far + 2) for kind in ("int32", "float32")
+    )
+    indices[far:], values[far:] = [0, 2], [1, 3]
+    features = Features(np.array([far, far + 2]), np.asarray(indices), np.asarray(values), 3)
+    sums, _, _ = kernels.e_step(features, np.zeros((3, 2)))
+    assert sums.tolist() == [[0.5, 0.5], [0, 0], [1.5, 1.5]]
+    assert features.part(np.array([0])).matrix().toarray().tolist() == [[1, 0, 3]]
+
+
+def test_some_taxa_get_their_own_offsets(tmp_path):
+    _, problem, tau, eta = random_case(0, Bernoulli(), tmp_path)
+    fit, rng = from_memberships(problem, tau, eta), np.random.default_rng(0)
+    pi = replace(fit.proportions[0], offsets=rng.normal(0, 3, tau.shape).astype(np.float32))
+    step = partial(
+        taxon_e_step,
+        problem,
+        replace(fit, proportions=(pi, fit.proportions[1])),
+        fit.samples,
+        taxon_features(problem, fit.effects, fit.samples),
+    )
+    rows = rng.permutation(70)[:20]
+    np.testing.assert_array_equal(step(rows)[1], step()[1][rows])
+
+
+def test_a_falling_bound_has_not_converged(tmp_path, monkeypatch):
+    _, problem, tau, eta = random_case(0, Poisson(), tmp_path)
+    start, losses = from_memberships(problem, tau, eta), itertools.count(0, 5)
+    monkeypatch.setattr(
+        "dcolbm.inference.em.update_taxa", lambda *_: replace(start, elbo=start.elbo - next(losses))
+    )
+    fit = em(problem, start, Stop(start.elbo, 1e-6, 6))
+    assert not fit.converged and len(fit.history) == 6
+
+
+def test_a_candidate_that_cannot_win_is_given_up(tmp_path):
+    _, problem, tau, eta = random_case(0, Poisson(), tmp_path)
+    start = from_memberships(problem, tau, eta)
+    stop = Stop(start.elbo, 1e-6, 200, start=start.elbo)
+    hopeless = em(problem, start, replace(stop, target=0))
+    assert len(hopeless.history) == 1 < len(em(problem, start, stop).history)
+    assert not hopeless.converged

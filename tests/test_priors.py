@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import softmax
 
 import dcolbm
 from bench.tables import CHAILLOU, ari, labels, numbered, planted, problem_of, store_of
 from bench.tree import shuffled
 from dcolbm import InputError
+from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.inference.em import from_memberships
 from dcolbm.io.newick import parse_tree, read_tree
 from dcolbm.model.hierarchy import Hierarchy, pruned
@@ -244,3 +246,74 @@ def test_no_held_out_value_reaches_the_fit(tmp_path, counts, monkeypatch):
     second = dcolbm.fit(store_of(counts, tmp_path / "b"), hold_out=0.2, restarts=1)
     assert hidden[1].values.sum() == 50 * hidden[0].values.sum() > 0
     assert first.summary["elbo"] == second.summary["elbo"]
+
+
+def terms_of(folder):
+    table = pd.read_csv(folder / "coefficients.tsv", sep="\t")
+    return table.pivot(index="term", columns="block", values="coefficient")
+
+
+def test_a_trait_of_the_taxa_explains_their_blocks(cli, table_file, tmp_path):
+    traits = pd.DataFrame({"spores": np.where(np.arange(60) % 3 == 1, "yes", "no")})
+    traits.rename(index="OTU{}".format)[::-1].to_csv(tmp_path / "traits.csv")
+    options = ("--taxon-metadata", "traits.csv", "--taxon-covariates", "Spores", "--restarts", 1)
+    cli("fit", table_file, "-o", "out", "--no-report", *options)
+    found = terms_of(tmp_path / "out").loc["spores: yes vs no"].sort_values()
+    assert found.index[-1] == dcolbm.load(tmp_path / "out").taxa["block"][1]
+    assert found.iloc[-1] > found.iloc[-2] + 3
+    assert (
+        "needs --taxon-metadata" in cli("fit", table_file, "-o", "x", *options[2:], status=1).output
+    )
+
+
+def test_the_tree_s_axes_explain_the_taxon_blocks(table_file, tmp_path):
+    clades = ("(" + ",".join(f"OTU{k}:1" for k in range(g, 60, 3)) + "):5" for g in range(3))
+    (tmp_path / "tree.nwk").write_text(f"({','.join(clades)});")
+    plain, explained = (
+        dcolbm.fit(table_file, tree=tmp_path / "tree.nwk", restarts=1, **options)
+        for options in ({}, {"taxon_covariates": "tree", "coordinates": 2})
+    )
+    assert explained.summary["elbo"] > plain.summary["elbo"] + 0.8 * 59 * np.log(3)
+
+
+@pytest.fixture
+def undecided(counts, tmp_path):
+    """Three new samples whose reads favour no block, each at the place of one block's samples."""
+    ids = [f"s{k}" for k in range(48)]
+    pd.DataFrame(1, [f"OTU{k}" for k in (0, 1, 2)], ids[45:]).to_csv(tmp_path / "new.csv")
+    pd.DataFrame({"site": ["gut", "skin", "mouth"] * 16}, ids).to_csv(tmp_path / "sites.csv")
+    places = np.eye(3)[np.arange(48) % 3] + np.random.default_rng(0).normal(0, 0.02, (48, 3))
+    pd.DataFrame(squareform(pdist(places)), ids, ids).to_csv(tmp_path / "distances.csv")
+
+
+@pytest.mark.parametrize(
+    ("given", "more"),
+    [
+        (("--metadata", "sites.csv"), ("--sample-covariates", "site")),
+        (("--sample-distances", "distances.csv"), ("--coordinates", 2)),
+    ],
+)
+def test_covariates_place_new_samples_whose_reads_do_not(cli, table_file, undecided, given, more):
+    cli("fit", table_file, "-o", "out", "--no-report", "--law", "poisson", *given, *more)
+    cli("assign", "out", "new.csv", "-o", "placed", *given)
+    placed = pd.read_csv("placed/samples.tsv", sep="\t")
+    assert list(placed["block"]) == list(dcolbm.load("out").samples["block"][:3])
+    assert placed["probability"].min() > 0.9
+    assert "by their reads alone" in cli("assign", "out", "new.csv", "-o", "blind").output
+    assert pd.read_csv("blind/samples.tsv", sep="\t")["block"].nunique() == 1
+
+
+def test_cells_are_held_out_in_the_samples_named(cli, counts, tmp_path, monkeypatch):
+    hidden = []
+    monkeypatch.setattr(
+        "dcolbm.pipeline.fit.held_out_scores",
+        lambda parts: hidden.append(parts[0][1]) or held_out_scores(parts),
+    )
+    frame = pd.DataFrame(np.delete(np.delete(counts, 7, 0), 4, 1)).add_prefix("s")
+    frame.add_prefix("OTU", axis=0).to_csv(tmp_path / "t.csv")
+    pd.DataFrame({"site": ["gut", "skin"] * 22}, frame.columns).to_csv(tmp_path / "m.csv")
+    options = ("--metadata", "m.csv", "--hold-out", 0.2, "--no-report", "--hold-out-in")
+    cli("fit", "t.csv", "-o", "out", *options, "site=skin")
+    assert set(hidden[0].samples) == set(range(1, 44, 2))
+    assert len(hidden[0].samples) == pytest.approx(0.2 * 59 * 22, rel=0.2)
+    assert "nose" in cli("fit", "t.csv", "-o", "x", *options, "site=nose", status=1).output

@@ -1,5 +1,9 @@
 """The API with other tools' objects."""
 
+import inspect
+import pydoc
+from dataclasses import fields
+
 import anndata
 import biom
 import dask.array
@@ -12,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dcolbm
 from dcolbm import LatentBlockModel
+from dcolbm.options import FitOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::anndata.ImplicitModificationWarning")
 TAXA, SAMPLES = [f"OTU{k}" for k in range(60)], [f"s{k}" for k in range(45)]
@@ -90,3 +95,30 @@ CLASSIFIERS_ONLY = {
 )
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
+
+
+def test_the_estimator_s_labels_are_its_model_s_when_blocks_are_forced(counts):
+    estimator = LatentBlockModel(5, 9, restarts=1).fit(np.delete(counts.T, 4, 0))
+    assert "supports only" in estimator.model_.summary["warnings"][0]
+    assert list(estimator.labels_ + 1) == list(estimator.model_.samples["block"])
+    assert len(set(estimator.labels_)) == 9
+
+
+@pytest.mark.parametrize("dispersion", [0.2, 1, 3])
+def test_expected_values_add_up_to_the_roots_that_they_stand_for(dispersion):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(2, 1, (30, 1)) * rng.lognormal(3, 1.5, 80)) + 1
+    model = dcolbm.fit(pd.DataFrame(counts), dispersion=dispersion, restarts=1)
+    taxa, samples = np.indices(counts.shape).reshape(2, -1)
+    expected = model.expected(pd.DataFrame({"taxon_id": taxa, "sample_id": samples}))
+    kept = np.minimum(model.summary["reference_depth"] / counts.sum(axis=0), 1)
+    roots = kept * counts / np.sqrt(kept * counts + 1 - kept)
+    np.testing.assert_allclose(expected.reshape(counts.shape).sum(0), roots.sum(0), rtol=0.1)
+
+
+def test_help_shows_every_keyword_with_its_type():
+    parameters, text = inspect.signature(dcolbm.fit).parameters, pydoc.render_doc(dcolbm.fit)
+    for option in fields(FitOptions):
+        assert parameters[option.name].annotation is not inspect.Parameter.empty
+        assert f"{option.name} : " in text
+    assert "options" not in parameters

@@ -1,12 +1,16 @@
 """What default settings find."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import xlogy
 
 import dcolbm
 from bench import tables
 from bench.tables import CHAILLOU, FUNGI, RAVEL, ari, labels, numbered, store_of
+from dcolbm.search.mixture import cross_memberships
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -97,3 +101,32 @@ def test_the_criterion_is_that_of_the_blocks_reported(table_file, counts):
             xlogy(cells.mean(), cells.mean()) + xlogy(1 - cells.mean(), 1 - cells.mean())
         )
     assert model.summary["bicl"] == pytest.approx(bound - 2.5 * np.log(59 * 44), abs=0.1)
+
+
+def starts_of(model):
+    return [stage for stage in model.path["stage"].unique() if stage.startswith("spectral")]
+
+
+def test_restarts_stop_once_they_agree_unless_more_are_asked_for(table_file):
+    assert starts_of(dcolbm.fit(table_file)) == ["spectral 1", "spectral 2", "spectral 3"]
+    assert len(dcolbm.fit(table_file, restarts=7).summary["restart_agreement"]) == 6
+
+
+def test_restarts_that_disagree_go_on_and_are_crossed_on_any_threads(data, monkeypatch):
+    monkeypatch.setattr("dcolbm.tuning.AGREEMENT", 0)
+    table = data / "panel/gajer_cst/table.biom"
+    alone = dcolbm.fit(table)
+    assert len(starts_of(alone)) > 4 and "spectral cross 1" in starts_of(alone)
+    monkeypatch.setattr("dcolbm.tuning.THREADS_FROM_COST", 0)
+    pd.testing.assert_frame_equal(dcolbm.fit(table).path, alone.path, check_exact=True)
+
+
+@given(st.integers(0, 10_000), st.integers(3, 12))
+def test_a_cross_only_divides_the_blocks_of_its_first_parent(seed, most):
+    ours, theirs = np.eye(3, dtype=np.float32)[
+        np.random.default_rng(seed).integers(3, size=(2, 200))
+    ]
+    child = cross_memberships(ours, theirs, most)
+    assert child.shape[1] == min(most, 9) and (child.sum(axis=1) == 1).all()
+    assert (np.count_nonzero(child.T @ ours, axis=1) == 1).all()
+    assert (np.count_nonzero(child[:, 3:].T @ theirs, axis=1) == 1).all()

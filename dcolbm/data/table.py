@@ -48,6 +48,11 @@ class CountTable:
         return sum(shard.source.n_missing for shard in self.shards)
 
     @property
+    def step_cost(self) -> float:
+        """About what one step of EM costs, in non-zeros."""
+        return self.n_nonzero + tuning.NODE_COST * sum(self.shape) + tuning.STEP_OVERHEAD
+
+    @property
     def shape(self) -> tuple[int, int]:
         return self.n_taxa, self.n_samples
 

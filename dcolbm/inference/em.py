@@ -34,7 +34,7 @@ def em(problem: Problem, fit: Fit, stop: Stop, executor: Executor = SERIAL) -> F
     history: list[float] = []
     creeping_nodes = max(sum(problem.shape) - tuning.CREEP_FROM_NODES, 0)
     enough = least = tuning.LEAST_GAIN + tuning.CREEP_PER_NODE * creeping_nodes
-    for done in range(1, stop.sweeps + 1):
+    for _ in range(stop.sweeps):
         # Of a wide table the old statistics are the largest array, and nothing needs them now.
         fit = replace(fit, samples=replace(fit.samples, x=np.empty(0)))
         samples = sweep(problem, sample_weights(problem, fit), executor)
@@ -45,8 +45,7 @@ def em(problem: Problem, fit: Fit, stop: Stop, executor: Executor = SERIAL) -> F
         history.append(fit.elbo)
         enough = max(stop.tolerance * (fit.elbo - stop.null), least)
         converged = -max(enough, _ROUNDING * abs(fit.elbo)) < gain < enough
-        within_reach = fit.elbo + gain * min(stop.sweeps - done, tuning.PACE_HORIZON)
-        if converged or within_reach < stop.target:
+        if converged or fit.elbo + gain * tuning.PACE_HORIZON < stop.target:
             break
     return replace(fit, history=history, converged=bool(converged))
 

@@ -10,7 +10,7 @@ from dcolbm.errors import InputError
 from dcolbm.options import ComputeOptions
 from dcolbm.parallel import cache
 from dcolbm.parallel.executor import SERIAL, Executor, Threads
-from dcolbm.parallel.process import one_blas_thread
+from dcolbm.parallel.process import limit_blas, one_blas_thread
 
 
 def memory_limit(options: ComputeOptions) -> int | None:
@@ -32,9 +32,9 @@ def memory_limit(options: ComputeOptions) -> int | None:
 
 @contextmanager
 def computing(
-    options: ComputeOptions, n_nonzero: float, probe: Callable[[], object] | None = None
+    options: ComputeOptions, step_cost: float, probe: Callable[[], object] | None = None
 ) -> Iterator[Executor]:
-    """The executor that was asked for, or else the fastest for a table of this size.
+    """The executor that was asked for, or else the fastest for a table whose steps cost so much.
 
     `probe` reads from the table's store, if it has one, as each outside worker must be able to.
     """
@@ -44,19 +44,19 @@ def computing(
     with ExitStack() as stack:
         stack.callback(cache.release, owner)
         stack.enter_context(cache.caching_for(owner, memory))
-        stack.enter_context(one_blas_thread)
+        stack.enter_context(one_blas_thread())
         if options.scheduler is not None or options.workers:
             from dcolbm.parallel.cluster import connect
 
             with connect(options.scheduler, options.workers or 0, memory, probe) as executor:
                 yield executor
-        elif options.workers == 0 or n_nonzero < tuning.THREADS_FROM_NONZERO:
+        elif options.workers == 0 or step_cost < tuning.THREADS_FROM_COST:
             yield SERIAL
         else:
             from dask.system import CPU_COUNT  # It heeds a job's share of the machine.
 
             n_threads = min(CPU_COUNT, tuning.MOST_THREADS)
-            pool = ThreadPoolExecutor(n_threads)
+            pool = ThreadPoolExecutor(n_threads, initializer=limit_blas)
             try:
                 yield Threads(pool, n_threads)
             except BaseException:  # An interrupt does not wait for the tasks that are running.

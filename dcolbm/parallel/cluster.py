@@ -42,7 +42,8 @@ def _configured() -> Iterator[None]:
     """Dask's settings. A nanny puts some into this process's environment, and leaves them."""
     with dask.config.set(_SETTINGS):
         names = dask.config.get("distributed.nanny.pre-spawn-environ")
-        before = {name: os.environ.get(name) for name in (*names, "PYTHONHASHSEED")}
+        names = (*names, "PYTHONHASHSEED", "__DASK_PARENT_PID")
+        before = {name: os.environ.get(name) for name in names}
         try:
             yield
         finally:
@@ -130,7 +131,7 @@ def _unseal(sealed: _Sealed) -> Any:
 def _run(sealed: _Sealed, *kept: Any) -> Any:
     owner, function, arguments = _unseal(sealed)
     memory = distributed.get_worker().memory_manager.memory_limit
-    with cache.caching_for(owner, memory), one_blas_thread, trimming_memory():
+    with cache.caching_for(owner, memory), one_blas_thread(), trimming_memory():
         return function(*kept, *arguments)
 
 

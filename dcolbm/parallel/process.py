@@ -5,8 +5,10 @@ import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -35,8 +37,31 @@ class Borrowed:
 
 _thread_pools = cache(ThreadpoolController)
 
-# Results must not depend on the number of cores.
-one_blas_thread = Borrowed(lambda: _thread_pools().limit(limits=1))
+
+def limit_blas() -> Any:
+    """To one thread, so that results don't depend on the number of cores."""
+    return _thread_pools().limit(limits=1)
+
+
+@contextmanager
+def _shared_blas_limited() -> Iterator[None]:
+    """OpenBLAS has one limit for the process, which only the thread that set it may lift."""
+    with ThreadPoolExecutor(1) as keeper:
+        limit = keeper.submit(limit_blas).result()
+        try:
+            yield
+        finally:
+            keeper.submit(limit.restore_original_limits).result()
+
+
+_shared_blas = Borrowed(_shared_blas_limited)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Whether the library's limit is the process's or, as MKL's, each thread's own."""
+    with _shared_blas, limit_blas():
+        yield
 
 
 @contextmanager

@@ -91,7 +91,7 @@ def place(
     codes, names = (np.zeros(table.n_samples), [None]) if studies is None else pd.factorize(studies)
     columns = positions(names, model.record.studies or [])
     eta, misfits = np.zeros((table.n_samples, model.alpha.shape[1])), np.zeros(table.n_samples)
-    with computing(ComputeOptions(workers=0), table.n_nonzero):
+    with computing(ComputeOptions(workers=0), table.step_cost):
         for code, column in enumerate(columns):
             own, margins, shrinkage = codes == code, usual, None
             part = table.with_samples(own)

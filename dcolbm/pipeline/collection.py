@@ -34,7 +34,7 @@ def fit_collection(
     variants = _variants(options, law)
     with (
         open_dataset(data, options, work.scratch) as dataset,
-        computing(options, dataset.table.n_nonzero, dataset.probe) as executor,
+        computing(options, dataset.table.step_cost, dataset.probe) as executor,
     ):
         check_counts(dataset, law)
         selection = select(dataset, options, executor)

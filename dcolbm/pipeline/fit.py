@@ -55,7 +55,7 @@ def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result |
     clock = {"start": time.perf_counter()}
     with open_dataset([data], options, work.scratch) as dataset:
         clock["read"] = time.perf_counter()
-        with computing(options, dataset.table.n_nonzero, dataset.probe) as executor:
+        with computing(options, dataset.table.step_cost, dataset.probe) as executor:
             prepared = prepare(dataset, options, executor, earlier)
             config = search_config(prepared, options)
             config = replace(config, checkpoints=work.checkpoints(prepared.problem, config))

@@ -167,14 +167,9 @@ def _widths(fit: Fit, axes: tuple[int, ...], wide: bool) -> dict[int, int]:
     return {axis: max(2, int(fit.blocks[axis] * share)) if wide else 1 for axis in axes}
 
 
-def step_cost(problem: Problem) -> float:
-    """About what one step of EM costs, in non-zeros."""
-    return problem.table.n_nonzero + tuning.NODE_COST * sum(problem.shape) + tuning.STEP_OVERHEAD
-
-
 def sweeps_for(problem: Problem, effort: float = 1) -> float:
     """The budget of a climb. A vast table gets none: greedy moves alone."""
-    return float(effort * min(tuning.CLIMB_WORK / step_cost(problem), tuning.MOST_CLIMB_SWEEPS))
+    return effort * min(tuning.CLIMB_WORK / problem.table.step_cost, tuning.MOST_CLIMB_SWEEPS)
 
 
 def path_row(problem: Problem, fit: Fit, move: str) -> dict[str, Any]:

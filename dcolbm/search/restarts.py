@@ -9,7 +9,6 @@ from dcolbm import tuning
 from dcolbm.inference.problem import TAXA, Problem
 from dcolbm.model.hierarchy import Level
 from dcolbm.parallel.executor import Executor
-from dcolbm.search.climb import step_cost
 from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.levels import tree_restart
 from dcolbm.search.moves import Moves
@@ -55,7 +54,7 @@ def run_restarts(
         best, *others = runs.ranked(kind)
         if others and runs.agree(best, others[0], tuning.AGREEMENT):
             break
-    if step_cost(pilot) <= tuning.CROSSES_UP_TO:
+    if pilot.table.step_cost <= tuning.CROSSES_UP_TO:
         rivals = [other for other in others if not runs.agree(best, other, tuning.NOTABLE_SHARE)]
         pairs = [(runs.done[best], runs.done[rival]) for rival in rivals[: tuning.CROSSES]]
         runs.run({Start(kind, True, number): pair for number, pair in enumerate(pairs)})
@@ -74,7 +73,7 @@ def _waves(pilot: Problem, config: SearchConfig) -> list[range]:
     """The numbers of the starts that may run. Those that were asked for all do."""
     if config.restarts:
         return [range(config.restarts)]
-    most = int(np.clip(tuning.RESTART_WORK / step_cost(pilot), *tuning.RESTARTS))
+    most = int(np.clip(tuning.RESTART_WORK / pilot.table.step_cost, *tuning.RESTARTS))
     if not config.spectral and pilot.shape[TAXA] > tuning.WIDE_TAXA:
         most = 1  # The coarse levels leave little to chance.
     return [range(most)[first : first + tuning.WAVE] for first in range(0, most, tuning.WAVE)]

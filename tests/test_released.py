@@ -1,0 +1,105 @@
+"""What earlier releases stored still opens, and what they found is still found."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import dcolbm
+from bench.tables import DATA
+from tests import pinned
+
+HERE = Path(__file__).parent
+ARCHIVES = {"own": HERE / "written-by-0.1.0.tar.xz", "public": DATA / "../released/0.1.0.tar.gz"}
+PINS = json.loads((HERE / "pinned.json").read_text())
+
+
+@pytest.fixture(params=ARCHIVES)
+def released(request, tmp_path):
+    if not ARCHIVES[request.param].exists():
+        pytest.skip(f"{ARCHIVES[request.param]} is absent; set DCOLBM_DATA")
+    with tarfile.open(ARCHIVES[request.param]) as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    return tmp_path / "released"
+
+
+def assert_as_written(frame, path):
+    written = pd.read_csv(path, sep="\t", dtype={"block": "Int64"})
+    written = written.fillna(dict.fromkeys(frame.select_dtypes(object), ""))
+    pd.testing.assert_frame_equal(frame[list(written)], written, check_dtype=False, atol=1e-4)
+
+
+def test_the_store_has_its_counts_and_verifies(cli, released):
+    store, counts = (
+        released / "project/store",
+        json.loads((released / "store_counts.json").read_text()),
+    )
+    facts = dcolbm.info(store)
+    assert {name: facts[name] for name in counts} == counts
+    assert dcolbm.open_store(store).to_dask().sum().compute() == counts["total_count"]
+    assert "is sound" in cli("verify", store).output
+
+
+def test_every_model_opens_whole_and_can_be_saved_again(released, tmp_path):
+    folders = [*released.glob("models/*"), *released.glob("project/results/runs/*")]
+    assert len(folders) > 6
+    for folder in folders:
+        dcolbm.load(folder).save(tmp_path / folder.name, report=folder.name == "hellinger")
+        for model in map(dcolbm.load, (folder, tmp_path / folder.name)):
+            assert (
+                json.loads((folder / "summary.json").read_text()).items() <= model.summary.items()
+            )
+            for name in ("samples", "taxa", "blocks"):
+                assert_as_written(getattr(model, name), folder / f"{name}.tsv")
+
+
+def test_a_model_cuts_as_recorded(released):
+    recorded = dcolbm.load(released / "models/cut")
+    cut = dcolbm.load(released / "models/hellinger").cut(*recorded.sums.shape)
+    assert cut.summary["bicl"] == pytest.approx(recorded.summary["bicl"])
+    for name in ("samples", "taxa", "blocks"):
+        assert_as_written(getattr(cut, name), released / f"models/cut/{name}.tsv")
+
+
+def test_models_assign_as_recorded(released):
+    files = list(released.glob("assigned/*.tsv"))
+    assert len(files) >= 4
+    for file in files:
+        options = {"metadata": released / "truth/metadata.tsv"} if file.stem == "adjusted" else {}
+        placed = dcolbm.assign(
+            released / "models" / file.stem, released / "tables/new.tsv", **options
+        )
+        assert_as_written(placed, file)
+
+
+def test_the_project_takes_a_new_batch_and_keeps_its_block_numbers(released):
+    project = released / "project"
+    before = dcolbm.load(project / "results/latest")
+    shutil.copy(released / "tables/new.tsv", project / "inbox")
+    assert dcolbm.update(project / "project.toml").ingested == ["new.tsv"]
+    after = dcolbm.load(project / "results/latest")
+    changes = after.summary["changes"]
+    assert changes["batches_added"] == ["new"] and changes["sample_blocks_gone"] == []
+    for axis, name in (("sample", "samples"), ("taxon", "taxa")):
+        both = getattr(before, name).merge(getattr(after, name), on=f"{axis}_id")
+        numbers = both.groupby("block_x")["block_y"].agg(lambda blocks: blocks.mode()[0])
+        numbers = numbers.drop(changes[f"{axis}_blocks_gone"])
+        assert len(numbers) > 2 and list(numbers) == list(numbers.index)
+
+
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    return tmp_path_factory.mktemp("pinned")
+
+
+@pytest.mark.parametrize("case", PINS)
+def test_a_fit_is_of_the_same_model_as_in_0_1_0_and_no_worse(simulated, case):
+    pin, found = PINS[case], pinned.record(pinned.fitted(simulated, case))
+    for name in ("null_bicl", "dispersion"):
+        assert found[name] == pytest.approx(pin[name], rel=1e-6)
+    assert found["bicl"] > pin["bicl"] - 0.002 * (pin["bicl"] - pin["null_bicl"])
+    if pin["deviance"]:
+        assert found["deviance"] == pytest.approx(pin["deviance"], rel=0.02)

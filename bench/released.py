@@ -1,6 +1,6 @@
-"""The search of this checkout beside that of 0.1.0, on the labelled tables, with default settings.
+"""This checkout beside 0.1.0, with default settings. Name `panel` or `compendium` to run one.
 
-`python -m bench.released [SEED ...]`. Each table gets a warm process for each version.
+On the panel of labelled tables, each table gets a warm process for each version.
 """
 
 import json
@@ -8,14 +8,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
 from bench.measure import heading, row, run, workspace
-from bench.tables import DATA
+from bench.tables import DATA, simulated
 
 CHECKOUT, RELEASE = Path(__file__).resolve().parents[1], "96991ed"
 SMALL = 1000  # samples
+SEEDS = range(3)
 
 
 def released(folder):
@@ -27,17 +29,20 @@ def released(folder):
     return source
 
 
+def python(source, *arguments):
+    return run("env", f"PYTHONPATH={source}", sys.executable, "-P", *arguments)
+
+
 def searches(source, table, seeds):
-    python = ("env", f"PYTHONPATH={source}", sys.executable, "-P")
-    output = run(*python, CHECKOUT / "bench/searches.py", table, *seeds).output
+    output = python(source, CHECKOUT / "bench/searches.py", table, *seeds).output
     return pd.DataFrame(map(json.loads, output.splitlines()))
 
 
-def compare(source, seeds):
-    panel = pd.read_csv(DATA / "panel/index.tsv", sep="\t").query("kind == 'types'")
+def panel(source, seeds):
+    index = pd.read_csv(DATA / "panel/index.tsv", sep="\t").query("kind == 'types'")
     heading("table", "taxa x samples", "0.1.0", "now", "ratio", "criterion: mean", "worst seed")
     small = []
-    for name, table in zip(panel["name"], panel["table"], strict=True):
+    for name, table in zip(index["name"], index["table"], strict=True):
         old, new = (searches(each, DATA / table, seeds) for each in (source, CHECKOUT))
         change = 100 * (new["bicl"] - old["bicl"]) / (old["bicl"] - old["null_bicl"])
         before, now = old["seconds"].mean(), new["seconds"].mean()
@@ -49,6 +54,23 @@ def compare(source, seeds):
     print(f"\nGeometric mean of the ratios under {SMALL:,} samples: {gmean(small):.3f}")
 
 
+def compendium(source, folder):
+    """The whole command, by turns. The first run of each may have to compile, and is left out."""
+    store, _ = simulated(folder, "compendium", preset="compendium")
+    fit = ("-m", "dcolbm", "fit", store, "-o", folder / "result", "--overwrite")
+    heading("compendium preset", "0.1.0", "now", "ratio", "memory: 0.1.0", "now")
+    for name, options in (("two workers", ("--workers", 2)), ("no options", ())):
+        runs = [[python(each, *fit, *options) for each in (source, CHECKOUT)] for _ in range(4)]
+        measures = np.median([[(r.seconds, r.peak_gib) for r in pair] for pair in runs[1:]], axis=0)
+        (before, now), peaks = measures.T
+        times = (f"{before:.1f} s", f"{now:.1f} s", f"{now / before:.2f}")
+        row(name, *times, *(f"{peak:.2f} GiB" for peak in peaks))
+
+
 if __name__ == "__main__":
     with workspace() as folder:
-        compare(released(folder), sys.argv[1:] or range(3))
+        source, parts = released(folder), sys.argv[1:] or ["panel", "compendium"]
+        if "panel" in parts:
+            panel(source, SEEDS)
+        if "compendium" in parts:
+            compendium(source, folder)

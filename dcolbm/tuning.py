@@ -3,6 +3,12 @@
 Limits on input are in `io/limits.py`. Guards against rounding stay beside their formulas.
 """
 
+# Reading
+
+READ_CELLS = 1 << 20  # At once: 16 MiB, which hides Python's overhead and barely shows in memory.
+READ_CHARACTERS = 1 << 20  # Of a wide table's lines at once, which then stay in the CPU's cache.
+READ_ROWS = 1 << 16  # Of a long table at once. Each is several Python strings.
+
 # Tables in memory and in stores
 
 IN_MEMORY_NONZERO = 1 << 21  # A table up to this size (32 MiB of cells) never touches the disk.
@@ -88,6 +94,7 @@ TAXON_STRIDE = 4  # Of the lighter taxa, every so-manyth is.
 
 MOST_TERMS = 100  # Each term is a feature of every node, and a row of the regression.
 FEWEST_NUMBERS = 6  # A column with fewer distinct numbers reads as categories.
+NUMBERS_SHARE = 0.5  # In a column with more of them, a word is taken for a slip of the hand.
 COEFFICIENT_SD = 5  # Of a weak prior. A category that a block lacks would have an infinite one.
 COLD_REGRESSION_STEPS = 40  # Of L-BFGS, from constant proportions.
 REGRESSION_STEPS = 5  # From the last M step's, as the next goes on from there.
@@ -125,6 +132,7 @@ AGREEMENT = 2e-3  # Of the gain over 1 x 1. With the best two so close, more sel
 CROSSES = 2  # The best restart is crossed with so many of the next, which often have a part right.
 CROSSES_UP_TO = 300_000  # The cost of a step. Larger tables gain less from it, and pay more.
 CROSS_GROWTH = 2  # In blocks. The offcuts beyond it are of a few nodes.
+LEAST_OFFCUT = 0.5  # In nodes. A smaller one is only the blur of soft memberships.
 
 # Spectral starts
 

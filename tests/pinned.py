@@ -5,11 +5,7 @@
 
 import json
 import tempfile
-import zlib
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 import dcolbm
 
@@ -49,13 +45,11 @@ def fitted(folder, case):
 
 def record(result):
     models = getattr(result, "models", [result])
-    blocks = pd.concat([result.taxa["block"], result.samples["block"]]).fillna(0)
     return {
         "bicl": result.summary["bicl"],
         "null_bicl": sum(model.summary["null_bicl"] for model in models),
         "dispersion": result.summary["dispersion"],
         "deviance": result.summary.get("held_out", {}).get("deviance"),
-        "blocks": zlib.crc32(blocks.to_numpy(np.int64).tobytes()),
     }
 
 

@@ -135,3 +135,12 @@ def test_assign_knows_taxa_by_the_spellings_that_fit_does(counts, spelling):
     placed = model.predict(table.rename(index=spelling.format))
     pd.testing.assert_series_equal(placed["block"], model.samples["block"])
     assert placed["unknown_share"].max() == 0
+
+
+def test_a_namesake_in_another_genus_is_an_unknown_taxon(counts):
+    table = pd.DataFrame(counts).add_prefix("s").rename(index="p__Old;g__Escherichia;s__n{}".format)
+    model = dcolbm.fit(table, restarts=1)
+    new = pd.DataFrame(
+        {"x": [30, 10]}, ["p__Old;g__Campylobacter;s__n0", "p__New|g__Escherichia|s__n1"]
+    )
+    assert list(model.predict(new)["unknown_share"]) == [0.75]

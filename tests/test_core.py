@@ -86,6 +86,8 @@ def test_blas_has_one_thread_until_the_last_of_two_fits_ends():
         return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
     first, second, before = one_blas_thread(), one_blas_thread(), limits()
+    if before == {1}:
+        pytest.skip("BLAS has one thread anyway")
     with ThreadPoolExecutor(1) as other:
         other.submit(first.__enter__).result()
         with second:

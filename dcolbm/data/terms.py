@@ -37,7 +37,10 @@ class ColumnTerms:
         numbers = _numbers(column)
         if numbers.notna().all():
             return cls(name, [])
-        if numbers.nunique() >= tuning.FEWEST_NUMBERS and numbers.notna().mean() > 0.5:
+        if (
+            numbers.nunique() >= tuning.FEWEST_NUMBERS
+            and numbers.notna().mean() > tuning.NUMBERS_SHARE
+        ):
             words = examples(column[numbers.isna()].unique())
             raise InputError(f"the covariate {name!r} mixes numbers with {words}")
         sizes = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dcolbm.errors import InputError
+from dcolbm.errors import InputError, examples
 from dcolbm.io import limits
 from dcolbm.io.formats import wide
 from dcolbm.io.grid import read_grid
@@ -18,8 +18,13 @@ def read_distances(path: str | Path) -> pd.DataFrame:
         grid = read_grid(source)
         limits.check(len(grid.header) - 1, limits.DISTANCES, "columns of distances")
         table = wide.read(grid, Known(), TAXA_IN_ROWS)
-        if sorted(table.taxa) != sorted(table.samples):
-            raise InputError("is not a distance matrix: its rows and columns have different ids")
+        if strays := sorted(set(table.taxa).symmetric_difference(table.samples)):
+            raise InputError(
+                "is not a distance matrix: its rows and columns have different ids, such as "
+                + examples(strays)
+            )
+        if len(table.taxa) != len(table.samples):
+            raise InputError("is not a distance matrix: an id is repeated")
         values = np.zeros((len(table.taxa),) * 2)
         for chunk in table.cells:
             values[chunk["taxon"], chunk["sample"]] = chunk["value"]

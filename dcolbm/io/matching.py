@@ -40,6 +40,9 @@ def match_taxa(taxa: ArrayLike, others: ArrayLike, required_in: str | None = Non
         if len(lone) and free.any():
             respelt = _one_to_one(list(map(spell, ours[lone])), list(map(spell, theirs[free])))
             found[lone] = lookup(np.flatnonzero(free), respelt)
+            for k in lone[found[lone] >= 0]:
+                if _are_namesakes(ours[k], theirs[found[k]]):
+                    found[k] = -1
     if required_in and (found < 0).all():
         raise InputError(
             f"no taxon is in the {required_in}: the table has {examples(ours)}, and the "
@@ -55,8 +58,18 @@ def _with_underscores(id_: str) -> str:
 
 def _last_name(id_: str) -> str:
     """Of a lineage; or all its names, if the last could end any lineage, as `g__` could."""
-    names = [_with_underscores(name.strip()) for name in re.split(r"[|;]", id_)]
+    names = _names(id_)
     return names[-1] if len(names) == 1 or names_a_taxon(names[-1]) else ";".join(names)
+
+
+def _are_namesakes(ours: str, theirs: str) -> bool:
+    """Whether two lineages have other parents, as Escherichia's and Campylobacter's `s__coli`."""
+    first, second = _names(ours), _names(theirs)
+    return min(len(first), len(second)) > 1 and first[-2] != second[-2]
+
+
+def _names(id_: str) -> list[str]:
+    return [_with_underscores(name.strip()) for name in re.split(r"[|;]", id_)]
 
 
 def _one_to_one(ours: ArrayLike, theirs: ArrayLike) -> NDArray:

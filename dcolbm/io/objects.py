@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from dcolbm import tuning
 from dcolbm.errors import InputError, examples
 from dcolbm.io.grid import key
 from dcolbm.io.lineages import from_rank_columns, join_ranks
 from dcolbm.io.metadata import named_columns
 from dcolbm.io.orientation import NO_EVIDENCE, SAMPLES_IN_ROWS, TAXA_IN_ROWS, Known, decide
 from dcolbm.io.read import checked
-from dcolbm.io.table import CHUNK_CELLS, Cells, Table
+from dcolbm.io.table import Cells, Table
 from dcolbm.io.taxonomy import taxonomy_of
 
 
@@ -74,7 +75,8 @@ def _cells(matrix: Any) -> Cells:
     elif _is_sparse(matrix):
         blocks = (each for each in [((0, 0), matrix)])
     else:
-        rows, step = getattr(matrix, "iloc", matrix), max(1, CHUNK_CELLS // max(1, matrix.shape[1]))
+        rows = getattr(matrix, "iloc", matrix)
+        step = max(1, tuning.READ_CELLS // max(1, matrix.shape[1]))
         blocks = (
             ((first, 0), rows[first : first + step]) for first in range(0, matrix.shape[0], step)
         )

@@ -17,7 +17,6 @@ from dcolbm.errors import InputError
 from dcolbm.io import limits
 
 CELL = np.dtype([("taxon", np.int32), ("sample", np.int32), ("value", np.float64)])
-CHUNK_CELLS = 1 << 20
 
 
 class Cells:
@@ -53,7 +52,7 @@ class Cells:
 
     def __iter__(self) -> Iterator[NDArray]:
         self._file.seek(0)
-        while chunk := self._file.read(CHUNK_CELLS * CELL.itemsize):
+        while chunk := self._file.read(tuning.READ_CELLS * CELL.itemsize):
             yield np.frombuffer(chunk, CELL)
 
 

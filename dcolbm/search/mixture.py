@@ -131,7 +131,8 @@ def cross_memberships(ours: NDArray, theirs: NDArray, most: int) -> NDArray:
     overlaps, n_blocks = ours.T @ theirs, ours.shape[1]
     overlaps[np.arange(n_blocks), overlaps.argmax(axis=1)] = 0
     largest = np.argsort(-overlaps, axis=None, kind="stable")[: most - n_blocks]
-    blocks, cuts = np.unravel_index(largest[overlaps.flat[largest] > 0.5], overlaps.shape)
+    largest = largest[overlaps.flat[largest] > tuning.LEAST_OFFCUT]
+    blocks, cuts = np.unravel_index(largest, overlaps.shape)
     offcuts = ours[:, blocks] * theirs[:, cuts]
     rest = ours - offcuts @ np.eye(n_blocks, dtype=np.float32)[blocks]
     return np.hstack([np.maximum(rest, 0), offcuts])

@@ -9,12 +9,13 @@ import ijson
 import numpy as np
 import pandas as pd
 
+from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.io import limits
 from dcolbm.io.grid import key
 from dcolbm.io.lineages import from_rank_columns, join_ranks
 from dcolbm.io.source import Source
-from dcolbm.io.table import CHUNK_CELLS, Cells, Table
+from dcolbm.io.table import Cells, Table
 
 
 def recognises(source: Source) -> bool:
@@ -76,7 +77,7 @@ def _text(value: Any) -> str:
 def _cells(source: Source, dense: bool, n_taxa: int, n_samples: int) -> Cells:
     cells, entries, done = Cells(), _items(source, "data.item"), 0
     width = n_samples if dense else 3
-    while chunk := list(islice(entries, max(1, CHUNK_CELLS // 4 // width))):
+    while chunk := list(islice(entries, max(1, tuning.READ_CELLS // 4 // width))):
         try:
             block = np.array(chunk, float).reshape(len(chunk), width)
         except (ValueError, TypeError):

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.io import limits
 from dcolbm.io.grid import key
 from dcolbm.io.lineages import from_rank_columns, join_ranks
 from dcolbm.io.orientation import SAMPLES_IN_ROWS
 from dcolbm.io.source import Source
-from dcolbm.io.table import CHUNK_CELLS, Cells, Table
+from dcolbm.io.table import Cells, Table
 
 
 def recognises(source: Source) -> bool:
@@ -55,7 +56,7 @@ def _anndata(root: Any, container: str) -> Table:
         by_taxa = encoding == "csc_matrix"
         cells = _compressed(matrix, len(taxa if by_taxa else samples), by_taxa)
     else:
-        cells, step = Cells(), max(1, CHUNK_CELLS // max(1, len(taxa)))
+        cells, step = Cells(), max(1, tuning.READ_CELLS // max(1, len(taxa)))
         for first in range(0, len(samples), step):
             block = matrix[first : first + step]
             rows, columns = np.nonzero(block)
@@ -89,8 +90,8 @@ def _compressed(group: Any, n_rows: int, taxa_in_rows: bool) -> Cells:
     if indptr[0] != 0 or indptr[-1] != size or (np.diff(indptr) < 0).any():
         raise InputError(f"is damaged: its index of {axis} does not fit its {size} values")
     cells = Cells()
-    for first in range(0, size, CHUNK_CELLS):
-        span = slice(first, min(first + CHUNK_CELLS, size))
+    for first in range(0, size, tuning.READ_CELLS):
+        span = slice(first, min(first + tuning.READ_CELLS, size))
         rows = np.searchsorted(indptr, np.arange(span.start, span.stop), "right") - 1
         columns = group["indices"][span]
         taxa, samples = (rows, columns) if taxa_in_rows else (columns, rows)

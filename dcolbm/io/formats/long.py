@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcolbm import tuning
 from dcolbm.errors import InputError, examples
 from dcolbm.io.grid import Grid, is_number, key
 from dcolbm.io.lineages import from_rank_columns
@@ -20,7 +21,6 @@ _VALUE_HEADINGS = [
     re.compile(r"(num|n|read)?(counts?|reads)|n|freq(uency)?"),
     re.compile(r"(rel(ative)?)?abund(ance)?|value|proportion|percent(age)?"),
 ]
-_CHUNK_ROWS = 1 << 16
 
 
 def columns_of(header: Sequence[str]) -> tuple[int, int, int] | None:
@@ -51,7 +51,7 @@ def read(grid: Grid) -> Table:
     numbers = Numbers()
 
     def chunks() -> Iterator[tuple[pd.DataFrame, NDArray]]:
-        while lines := list(islice(grid.lines, _CHUNK_ROWS)):
+        while lines := list(islice(grid.lines, tuning.READ_ROWS)):
             rows = [grid.padded(n, grid.cells(line), max(columns) + 1) for n, line in lines]
             text = "\t".join(row[columns[2]].replace("\t", " ") for row in rows)
             positions, parsed = numbers.parse(text, lambda k: f"line {lines[k][0]}")
@@ -72,7 +72,7 @@ def read_parquet(source: Source) -> Table:
     import pyarrow.parquet as pq
 
     def chunks(file: pq.ParquetFile, value: int) -> Iterator[tuple[pd.DataFrame, NDArray]]:
-        for batch in file.iter_batches(_CHUNK_ROWS):
+        for batch in file.iter_batches(tuning.READ_ROWS):
             text = [column.cast(pa.string()).fill_null("").to_pandas() for column in batch.columns]
             values = batch.column(value).cast(pa.float64()).to_numpy(zero_copy_only=False)
             yield pd.DataFrame(dict(enumerate(text))), values

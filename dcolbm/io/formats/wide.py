@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.io import limits, orientation
 from dcolbm.io.grid import Grid, is_comment, is_number, key
@@ -18,7 +19,6 @@ from dcolbm.io.lineages import LINEAGE_COLUMNS, RANK_COLUMNS, from_rank_columns,
 from dcolbm.io.numbers import MISSING, Numbers
 from dcolbm.io.table import Cells, Table
 
-_CHUNK_CHARACTERS = 1 << 20
 _UNTITLED = ("", "x", "unnamed0")  # as R and pandas read a blank heading back
 _ABOUT_TAXA = re.compile(
     r"ncbitaxid|cladetaxid|tax(onomy)?id|taxonomylvl|confidence|(rep)?seq(uence)?"
@@ -169,7 +169,7 @@ def _read_rows(
         if layout.taxonomy:
             notes.append([labels[k] for k in layout.taxonomy])
         pending.append((number, text))
-        if 2 * width * len(pending) >= _CHUNK_CHARACTERS:
+        if 2 * width * len(pending) >= tuning.READ_CHARACTERS:
             flush()
     if pending:
         flush()

@@ -179,6 +179,7 @@ MATCH_SOFTENING = 0.02  # So that a table can still enter the blocks that it was
 RARE_SHARES = (0.01, 0.03, 0.05)  # A table may do better without the blocks below each share.
 RAREST_TRIED = 8  # And without one of its rarest blocks alone.
 NARROWING_SWEEPS = 30  # A few nodes move, so EM is soon done.
+MOST_PARTS = 4  # Of one cut of a group. Each more costs two joint fits.
 GROUP_MERGES_TRIED = 3  # The closest pairs of groups. Each costs a joint fit.
 
 # New samples, and updates

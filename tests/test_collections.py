@@ -102,6 +102,12 @@ def test_simulated_structures_are_told_apart(tmp_path):
     )
 
 
+def test_a_half_that_mixes_two_structures_does_not_hide_all_three(tmp_path):
+    paths, kinds = three_structures(tmp_path, 1)
+    found = dcolbm.collection(*paths, model="pirho", partition=True, **NETWORKS)
+    assert partition_ari(found, kinds) > 0.8
+
+
 def save_tables(folder, means, law):
     rng, paths = np.random.default_rng(0), [folder / f"table{k}.csv" for k in range(len(means))]
     for k, (path, mean) in enumerate(zip(paths, means, strict=True)):

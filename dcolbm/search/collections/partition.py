@@ -1,4 +1,4 @@
-"""Which tables share a structure: cut groups in two, and merge them, while BIC-L rises."""
+"""Which tables share a structure: cut groups, and merge them, while BIC-L rises."""
 
 from itertools import combinations
 
@@ -58,12 +58,18 @@ def partition(fitter: GroupFitter, variant: Variant) -> list[Group]:
 def _descend(fitter: GroupFitter, variant: Variant, group: Group) -> list[Group]:
     if len(group) == 1:
         return [group]
-    distances = np.sqrt(dissimilarities(fitter.fit(group, variant).solution))
-    sides = cut_tree(linkage(squareform(distances, checks=False), "ward"), 2)[:, 0]
-    halves = [tuple(np.array(group)[sides == side].tolist()) for side in (0, 1)]
-    if sum(fitter.score(half, variant) for half in halves) <= fitter.score(group, variant):
-        return [group]
-    return [part for half in halves for part in _descend(fitter, variant, half)]
+    solution = fitter.fit(group, variant).solution
+    tree = linkage(np.sqrt(squareform(dissimilarities(solution), checks=False)), "ward")
+    # Where tables lack blocks, the joint fit may hold several structures side by side. A half
+    # that still mixes two of them can then be worse than the whole.
+    supports = [prior.support for prior in solution.fit.proportions if prior.support is not None]
+    most_parts = 2 if all(map(np.all, supports)) else min(tuning.MOST_PARTS, len(group))
+    for n_parts in range(2, most_parts + 1):
+        sides = cut_tree(tree, n_parts)[:, 0]
+        parts = [tuple(np.array(group)[sides == side].tolist()) for side in np.unique(sides)]
+        if sum(fitter.score(part, variant) for part in parts) > fitter.score(group, variant):
+            return [each for part in parts for each in _descend(fitter, variant, part)]
+    return [group]
 
 
 def _ascend(

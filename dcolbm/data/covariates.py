@@ -38,11 +38,8 @@ class SampleCoding:
             if not has_column(metadata, each.column):
                 given = pd.DataFrame({each.column: ""}, metadata.index)
             terms |= each.values(given[find_column(given, each.column)].astype(object).fillna(""))
-        if self.distances and distances:
+        if self.distances:
             terms |= self.distances.values(distances, ids)
-        elif self.distances:
-            n_axes = self.distances.loadings.shape[1]
-            terms |= {f"distance axis {k + 1}": np.full(len(ids), np.nan) for k in range(n_axes)}
         return terms
 
 
@@ -65,11 +62,13 @@ def taxon_prior(
     taxa = selection.leading_taxa()
     ids = dataset.taxa[taxa]
     terms: _Terms = {}
+    traits = None  # read once, and only if a column is named
     for name in names(options.taxon_covariates):
         if name.casefold() == "tree":
             terms |= _tree_axes(ancestry, options.coordinates)
         else:
-            traits = _taxon_traits(dataset, options).iloc[taxa]
+            if traits is None:
+                traits = _taxon_traits(dataset, options).iloc[taxa]
             coding = ColumnTerms.learn(traits, name, ids)
             terms |= coding.values(traits[coding.column])
     if distances := _distances(options.taxon_distances):

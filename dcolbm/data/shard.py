@@ -69,6 +69,11 @@ class Shard:
         """About how many non-zeros it loads."""
         return self.source.n_nonzero * len(self.rows) / self.source.n_samples
 
+    @property
+    def is_held(self) -> bool:
+        """Whether its cells are in memory."""
+        return isinstance(self.source, InMemory)
+
     def checksums(self) -> list[int]:
         return self.source.checksums() + crc32s(self.rows, self.columns)
 

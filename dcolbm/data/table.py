@@ -104,7 +104,7 @@ class CountTable:
                 part += k % stride > 0
             kept = draws <= np.partition(draws, wanted - 1)[wanted - 1]
         table = self.with_samples(kept)
-        held = kept.all() and all(isinstance(shard.source, InMemory) for shard in self.shards)
+        held = kept.all() and all(shard.is_held for shard in self.shards)
         return Pilot(np.flatnonzero(kept), table if held else table.in_memory())
 
 

@@ -85,9 +85,11 @@ class DistanceTerms:
         loadings = vectors[:, real] / (values[real] * vectors[:, real].std(axis=0))
         return cls(ids.to_numpy(object), centre, loadings)
 
-    def values(self, distances: "Distances", ids: pd.Index) -> dict[str, NDArray]:
-        """Gower's formula, which gives a fitted id its own coordinates."""
-        axes = (self.centre - distances.squared(ids, pd.Index(self.ids))) / 2 @ self.loadings
+    def values(self, distances: "Distances | None", ids: pd.Index) -> dict[str, NDArray]:
+        """Gower's formula, which gives a fitted id its own coordinates. NaN without distances."""
+        axes = np.full((len(ids), self.loadings.shape[1]), np.nan)
+        if distances:
+            axes = (self.centre - distances.squared(ids, pd.Index(self.ids))) / 2 @ self.loadings
         return {f"distance axis {k}": axis for k, axis in enumerate(axes.T, 1)}
 
 

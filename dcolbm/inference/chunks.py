@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from dcolbm import tuning
 from dcolbm.arrays import balanced_runs, distinct, interned
-from dcolbm.data.shard import InMemory, Shard, widened
+from dcolbm.data.shard import Shard, widened
 from dcolbm.data.table import CountTable
 from dcolbm.inference.features import Features
 from dcolbm.inference.margins import sample_margins
@@ -109,7 +109,7 @@ class FeatureChunk:
 
     @cached_property
     def _in_memory(self) -> bool:
-        return all(isinstance(shard.source, InMemory) for shard in self.shards)
+        return all(shard.is_held for shard in self.shards)
 
     @cached_property
     def _held(self) -> Features:

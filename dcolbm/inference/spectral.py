@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.arrays import renumbered
 from dcolbm.compiled import compiled
 from dcolbm.inference.features import Features
 
@@ -25,7 +26,7 @@ def spectral_labels(
     draws = rng.random((tuning.KMEANS_STARTS, n_blocks))
     runs = [_kmeans(points, weights, each, tuning.KMEANS_STEPS) for each in draws]
     labels = min(runs, key=lambda run: run[1])[0]
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return renumbered(np.bincount(labels) > 0)[labels]
 
 
 def _embedding(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm.inference.params import Fit
-from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.problem import TAXA, Problem
 from dcolbm.inference.stochastic import Stochastic
 from dcolbm.model.hierarchy import Hierarchy, Level
 from dcolbm.options import ModelOptions
@@ -35,7 +35,7 @@ class Goal:
         """This goal for a table, a pilot, a level of the tree or a group of a collection."""
         n_taxa, n_samples = problem.shape
         least, most = ((min(q, n_taxa), min(r, n_samples)) for q, r in (self.least, self.most))
-        penalty = problem.law.extra_block_penalty(problem.shape[SAMPLES])
+        penalty = problem.law.extra_block_penalty(n_samples)
         return replace(self, least=least, most=most, extra_block_penalty=penalty)
 
 

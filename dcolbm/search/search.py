@@ -48,24 +48,21 @@ def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) 
     restarts = run_restarts(pilot, taxa, config, executor)
     for name in sorted(restarts):
         path += [{"stage": str(name), **row} for row in restarts[name].path]
-    best_of_kind = {name.kind: name for name in reversed(restarts)}
     solutions = {}
-    for name in _finalists(problem, list(restarts), best_of_kind):
+    for name in _finalists(problem, list(restarts)):
         budget = restarts[name].budget if problem.is_small else sweeps_for(problem)
         solutions[name] = refine(_on_all_taxa(problem, restarts[name], taxa), str(name), budget)
     best = max(solutions, key=lambda name: config.goal.score(solutions[name].fit))
     others = [name for name in restarts if name.kind == config.kind and not name.is_cross]
     labels = {name: restart.eta.argmax(axis=1) for name, restart in restarts.items()}
     agreement = [adjusted_rand(labels[best], labels[name]) for name in others if name != best]
-    levels = restarts[best_of_kind["tree"]].levels if "tree" in best_of_kind else []
+    levels = next((restarts[name].levels for name in restarts if name.kind == "tree"), [])
     return Search(solutions[best], null, path, best.kind, levels, agreement)
 
 
-def _finalists(
-    problem: Problem, ranked: list[Start], best_of_kind: dict[str, Start]
-) -> list[Start]:
+def _finalists(problem: Problem, ranked: list[Start]) -> list[Start]:
     """The best and, where that is cheap, the best spectral one, so that a tree can do no harm."""
-    spectral = best_of_kind.get("spectral", ranked[0])
+    spectral = next((name for name in ranked if name.kind == "spectral"), ranked[0])
     return [ranked[0], spectral] if problem.is_small and spectral != ranked[0] else ranked[:1]
 
 

@@ -82,6 +82,12 @@ def grow(moves: Moves, goal: Goal, tau: NDArray, eta: NDArray) -> Fit:
         if (smaller := moves.merge(fit, TAXA, 0, room)).bicl <= fit.bicl:
             break
         fit = smaller
-    while (lacking := goal.least[SAMPLES] - fit.blocks[SAMPLES]) > 0:
-        fit = moves.split(fit, SAMPLES, lacking, lacking)
+    return with_enough_blocks(moves, goal, fit)
+
+
+def with_enough_blocks(moves: Moves, goal: Goal, fit: Fit) -> Fit:
+    """Split until both axes have as many as the goal needs, whether that pays or not."""
+    for axis in (TAXA, SAMPLES):
+        while (lacking := goal.least[axis] - fit.blocks[axis]) > 0:
+            fit = moves.split(fit, axis, lacking, lacking)
     return fit

@@ -20,6 +20,7 @@ from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.finish import Solution, finish
 from dcolbm.search.moves import Moves
 from dcolbm.search.search import Search, search
+from dcolbm.search.starts import with_enough_blocks
 
 _log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class GroupFitter:
         path = [{"stage": "null", **path_row(problem, null, "start")}]
 
         def climbed(start: Fit, effort: float) -> Fit:
-            start = _with_enough_blocks(problem, goal, start, rng)
+            start = with_enough_blocks(Moves(problem, rng), goal, start)
             climb = Climb(goal, start, null.elbo, sweeps_for(problem, effort), rng)
             climb.run(problem, executor)
             path.extend({"stage": "joint", **row} for row in climb.path)
@@ -113,14 +114,6 @@ def _matched(
             matching = (1 - softening) * np.eye(n_blocks)[targets[axis]] + softening / n_blocks
             parts[axis].append(solution.memberships[axis] @ matching.astype(np.float32))
     return np.vstack(parts[TAXA]), np.vstack(parts[SAMPLES])
-
-
-def _with_enough_blocks(problem: Problem, goal: Goal, fit: Fit, rng: np.random.Generator) -> Fit:
-    """As many as the goal needs, which a small table may not have had room for."""
-    for axis in (TAXA, SAMPLES):
-        while (lacking := goal.least[axis] - fit.blocks[axis]) > 0:
-            fit = Moves(problem, rng).split(fit, axis, lacking, lacking)
-    return fit
 
 
 def _narrowed(problem: Problem, goal: Goal, best: Fit, null: float, executor: Executor) -> Fit:

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info
+from zarr.storage import ObjectStore
 
 import dcolbm
 from bench.tables import problem_of, store_of
@@ -26,6 +27,7 @@ from dcolbm.parallel.choosing import computing
 from dcolbm.parallel.process import one_blas_thread
 from dcolbm.search.config import SearchConfig
 from dcolbm.search.search import search
+from dcolbm.store.groups import Group
 
 
 @pytest.fixture
@@ -142,3 +144,16 @@ def test_every_tuning_constant_has_a_reason_and_a_use():
     assert sorted(line.split()[0] for line in lines) == sorted(
         set(re.findall(r"tuning\.([A-Z_]+)", code))
     )
+
+
+def test_no_parent_group_is_put_twice(tmp_path, monkeypatch):
+    """A server may refuse the second put by dropping the connection."""
+    keys, put = [], ObjectStore.set_if_not_exists
+    monkeypatch.setattr(
+        ObjectStore,
+        "set_if_not_exists",
+        lambda store, key, value: keys.append(key) or put(store, key, value),
+    )
+    for name in "ab":
+        Group.write(str(tmp_path), f"batches/{name}", {"x": np.arange(3), "y": np.arange(3)})
+    assert sorted(keys) == ["batches/zarr.json", "zarr.json"]

@@ -58,6 +58,16 @@ def download(store: Any, name: str, target: Path) -> Path:
     return target
 
 
+class _WritingStore(ObjectStore):
+    async def set_if_not_exists(self, key: str, value: Any) -> None:
+        """Zarr asks this for every parent of every array, and nearly all of those exist.
+
+        A server may drop the connection as it refuses such a put, and the next is not retried.
+        """
+        if not await self.exists(key):
+            await super().set_if_not_exists(key, value)
+
+
 @dataclass(frozen=True)
 class Group:
     """Where a group lies below a location, and the checksum of each of its arrays."""
@@ -68,7 +78,7 @@ class Group:
     @classmethod
     def write(cls, location: str, path: str, arrays: Mapping[str, NDArray]) -> "Group":
         """Write numbers, or text as arrays of objects."""
-        group = zarr.create_group(ObjectStore(backend(location)), path=path)
+        group = zarr.create_group(_WritingStore(backend(location)), path=path)
         for name, array in arrays.items():
             rows = max(1, tuning.ZARR_CHUNK_ELEMENTS // max(1, array[:1].size))
             chunks = tuple(max(1, n) for n in (min(len(array), rows), *array.shape[1:]))

@@ -33,16 +33,24 @@ WAIT_FOR_WORKERS_SECONDS = 3600  # A batch queue may take long to start the firs
 
 # The pilot: the subsample that calibration, restarts and moves work on
 
-PILOT_NONZERO = 700_000  # A sweep of so many takes about a millisecond.
+PILOT_NONZERO = 1_000_000  # A sweep of so many takes a millisecond or two.
 PILOT_SAMPLES = (2_000, 12_000)  # Enough for 64 blocks, and few enough for quick moves.
-PILOT_SAVING = 1.5  # A table that is not this many times as large is searched whole.
 PILOT_MOST_READ = 1 << 27  # Non-zeros. Of a larger table, the pilot skips shards.
+
+# Nearly empty samples, which get a block but shape none
+
+NEARLY_EMPTY_SHARE = 0.05  # Of the typical depth. Such a sample has failed, and is not just shallow.
+NEARLY_EMPTY_READS = 1000  # But so many show a community, however deep the other samples are.
+LEAST_SOUND_SHARE = 0.25  # If fewer samples reach the typical read's depth, that is not typical.
+FEW_NEARLY_EMPTY = 0.01  # So small a share of a table on disk is not worth more passes over it.
+FEWEST_WHOLE_VALUES = 3  # One or two proportions can be whole numbers by chance.
 
 # Calibration of the hellinger law
 
 REFERENCE_DEPTH_QUANTILE = 0.25  # Most samples are thinned to it, and keep most of their signal.
-NOISE_GROUPS = 8  # Residuals are taken around so many groups: the coarse structure of most tables.
+NOISE_GROUPS = (3, 8)  # Residuals are taken around so many: the coarse structure of most tables.
 NOISE_GROUP_SIZE = 8  # Smaller groups would absorb the noise that they are to measure.
+LEAST_NOISE_GROUP_SIZE = 4  # But in a tiny table, one group would take all structure for noise.
 NOISE_GROUPINGS = 3  # Their estimates are averaged, as k-means varies from run to run.
 FULL_SLACK_SAMPLES = 2000  # From here any misfit is significant, so φ takes all the deviance.
 MOST_SLACK = 2  # φ over the mean dispersion of the non-zeros: deviance overstates sparse noise.
@@ -90,8 +98,9 @@ MOST_STOCHASTIC_STEPS = 100  # They have then cost as much as two sweeps.
 HEAVY_TAXA = 20_000  # They hold most of the evidence, and are updated in every step.
 TAXON_STRIDE = 4  # Of the lighter taxa, every so-manyth is.
 
-# Priors
+# Priors and study effects
 
+MOST_STUDY_EFFECT = 4  # On a taxon's x, up or down: sixteenfold in a common taxon's share.
 MOST_TERMS = 100  # Each term is a feature of every node, and a row of the regression.
 FEWEST_NUMBERS = 6  # A column with fewer distinct numbers reads as categories.
 NUMBERS_SHARE = 0.5  # In a column with more of them, a word is taken for a slip of the hand.
@@ -164,6 +173,19 @@ CLIMB_WORK = 6e8  # In cells, after which the window stays shut: a few seconds.
 MOST_CLIMB_SWEEPS = 3000  # On a small table, the window has long run idle by then.
 WARM_EFFORT = 0.5  # Of a restart's. An earlier model is near the optimum already.
 MOST_GROWTH = 2  # In samples, since φ was measured. Beyond it, a refit starts cold.
+
+# Rare types, and blocks that differ by noise alone
+
+MOST_SUSPECTS = 2000  # The samples that fit worst. The pilot sees a type that has more than these.
+SUSPECT_SHARE = 0.1  # Of a smaller table: any more are no longer the odd ones.
+LEAST_REVIEWED = 50  # Samples of each block, beyond the pilot's if need be: enough for its mean.
+OWN_TAXA_MARGIN = 3  # Over the log of the ways to choose a group, which is all that luck can give.
+FALSE_STRUCTURE_RATE = 0.01  # The test's level. The likelihood must also want the false blocks.
+HALVINGS = 3  # One can put all the telling taxa in the same half.
+FEWEST_HALVED_TAXA = 8  # Halves of fewer have no axes to compare, so the likelihood decides.
+MOST_HALF_AXES = 5  # Each more thins the test, and what is real shows in the leading ones.
+SAMPLES_PER_AXIS = 8  # With fewer, a further axis is only noise.
+LOW_DEPTH_QUANTILE = 0.05  # The rest are too few to show as an axis, and a lower one costs power.
 
 # Collections
 

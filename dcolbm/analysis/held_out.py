@@ -46,14 +46,19 @@ def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
 
 
 def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, NDArray, NDArray]:
-    """x, its mean, and its mean under one block pair, where the taxon and sample were fitted."""
+    """x, its mean, and its mean under one block pair, where the taxon and sample were fitted.
+
+    All are without the fit's own weights, which a poor fit could shrink.
+    """
     scored = (hidden.taxa >= 0) & (hidden.samples >= 0)
     taxa, samples = hidden.taxa[scored], hidden.samples[scored]
     shape = (len(taxa), len(model.taxon_axis.labels))
     one_in_each_row = csr_array((hidden.values[scored], (np.arange(len(taxa)), taxa)), shape)
     one_in_each_row.eliminate_zeros()
     x = model.calibration.transformed(one_in_each_row, depths[samples]).astype(float).sum(axis=1)
-    return x, model.node_means(taxa, samples), model.cut(1, 1).node_means(taxa, samples)
+    means, null_means = (each.node_means(taxa, samples) for each in (model, model.cut(1, 1)))
+    weights = model.cell_weights(taxa, samples)
+    return x / weights, means / weights, null_means / weights
 
 
 def auc(scores: NDArray, present: NDArray) -> float:

@@ -46,8 +46,8 @@ class SampleCoding:
 def sample_prior(
     dataset: Dataset, selection: Selection, options: PriorOptions
 ) -> tuple[Prior, SampleCoding]:
-    metadata = dataset.described_samples[selection.samples.fitted]
-    ids = pd.Index(dataset.samples["sample_id"][selection.samples.fitted])
+    metadata = dataset.described_samples.iloc[selection.samples.rows]
+    ids = pd.Index(dataset.samples["sample_id"].iloc[selection.samples.rows])
     distances = _distances(options.sample_distances)
     coding = SampleCoding(
         [ColumnTerms.learn(metadata, name, ids) for name in names(options.sample_covariates)],

@@ -67,8 +67,11 @@ class Parts:
 
         rows = np.concatenate([part.listed_samples for part in parts])
         selected = selection.samples.nodes[rows]
-        samples = _listed(selection.samples, rows, self.names[rows], renumbered(selected >= 0))
-        selected = selected[selected >= 0]
+        part_of = np.repeat(np.arange(len(parts)), [len(part.listed_samples) for part in parts])
+        order = np.lexsort((selected, part_of))
+        order, sample_nodes = order[selected[order] >= 0], np.full(len(rows), -1)
+        sample_nodes[order], selected = np.arange(len(order)), selected[order]
+        samples = _listed(selection.samples, rows, self.names[rows], sample_nodes)
         return Joined(
             taxa,
             samples,
@@ -102,7 +105,7 @@ def split(dataset: Dataset, selection: Selection, by: str | None, executor: Exec
     small = selection.table.n_nonzero <= tuning.IN_MEMORY_NONZERO
     batch_taxa = dict(zip((each.name for each in dataset.batches), dataset.batch_taxa, strict=True))
     for code in present_codes:
-        table = selection.table.with_samples(codes[fitted] == code)
+        table = selection.table.with_samples(codes[selection.samples.rows] == code)
         table = table.in_memory() if small else table
         present = table_totals(table, SERIAL if small else executor).prevalence > 0
         # A table lists its file's taxa or, if it is part of a file, those that it has reads of.

@@ -13,6 +13,7 @@ from dcolbm.arrays import lookup, renumbered
 from dcolbm.data import filters
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.holdout import Hidden, hide
+from dcolbm.data.ordering import standard_order
 from dcolbm.data.table import CountTable
 from dcolbm.data.totals import Totals, table_totals
 from dcolbm.errors import InputError
@@ -42,6 +43,16 @@ class Listing:
     @property
     def fitted(self) -> NDArray:
         return self.nodes >= 0
+
+    @property
+    def rows(self) -> NDArray:
+        """For each node, the position of its first id."""
+        return _rows_of(self.nodes)
+
+
+def _rows_of(nodes: NDArray) -> NDArray:
+    distinct, firsts = np.unique(nodes, return_index=True)
+    return firsts[distinct >= 0]
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,7 @@ def select(dataset: Dataset, options: FilterOptions, executor: Executor) -> Sele
         rare = sieve.totals.prevalence < (least * sieve.table.n_samples if least < 1 else least)
         sieve.drop(f"min-prevalence {least:g}", taxa=rare)
     sieve.drop_empty("no reads after the filters")
+    sieve.standardise(dataset)
     hidden = _held_out(dataset, sieve, options)
 
     taxon_facts |= {"total": whole.by_taxon, "prevalence": whole.prevalence}
@@ -109,7 +121,7 @@ def _held_out(dataset: Dataset, sieve: "_Sieve", options: FilterOptions) -> Hidd
         return None
     eligible = np.ones(sieve.table.n_samples, bool)
     if options.hold_out_in:
-        eligible = filters.meets(dataset.described_samples, options.hold_out_in)[sieve.samples.left]
+        eligible = filters.meets(dataset.described_samples, options.hold_out_in)[sieve.samples.rows]
         if not eligible.any():
             raise InputError(f"no fitted sample has {options.hold_out_in}, for --hold-out-in")
     n_nonzero = int(sieve.totals.prevalence.sum())
@@ -130,6 +142,10 @@ class _Ids:
     @property
     def left(self) -> NDArray:
         return self.nodes >= 0
+
+    @property
+    def rows(self) -> NDArray:
+        return _rows_of(self.nodes)
 
     def drop(self, nodes: NDArray, reason: str, asked: bool) -> None:
         leaving = lookup(nodes, self.nodes, absent=False)
@@ -184,6 +200,19 @@ class _Sieve:
         self.taxa.nodes[left] = groups = pd.factorize(names[left])[0]
         self._record(reason, self.table.n_taxa - int(groups.max()) - 1, 0, 0.0)
         self.take(self.table.grouped(groups))
+
+    def standardise(self, dataset: Dataset) -> None:
+        """Put a table that fits in memory in an order of its own, so that its file's is moot."""
+        if self.table.n_nonzero > tuning.IN_MEMORY_NONZERO:
+            return
+        ids = (
+            dataset.taxa.to_numpy(object)[self.taxa.rows],
+            dataset.samples["sample_id"].to_numpy(object)[self.samples.rows],
+        )
+        orders = standard_order(self.table.matrix(), self.totals.depths.sound(), ids)
+        for axis, order in zip((self.taxa, self.samples), orders, strict=True):
+            axis.nodes = lookup(np.argsort(order), axis.nodes)
+        self.take(self.table.rearranged(*orders))
 
     def _record(self, reason: str, taxa: int, samples: int, reads: float) -> None:
         self.steps.append(

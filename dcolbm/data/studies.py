@@ -23,7 +23,7 @@ def study_names(dataset: Dataset, column: str, needed: NDArray) -> pd.Series:
 
 
 def study_codes(names: pd.Series) -> tuple[NDArray, list[str]]:
-    codes, distinct = pd.factorize(names)
+    codes, distinct = pd.factorize(names, sort=True)
     if len(distinct) > len(names) / 2:
         raise InputError(
             f"{names.name} has a value for nearly every sample, so it names no studies"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,9 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import interned, lookup, renumbered
+from dcolbm.arrays import balanced_runs, interned, lookup, renumbered
 from dcolbm.data.shard import InMemory, Shard, holds_counts, widened
+from dcolbm.parallel.executor import Executor
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class CountTable:
 
     shards: list[Shard]
     n_taxa: int
+    whole_as_pilot: bool = False  # for a subsample that is about the size of a pilot
 
     @classmethod
     def of(cls, matrix: NDArray | csr_array) -> Self:
@@ -81,9 +84,27 @@ class CountTable:
         ]
         return CountTable(shards, n_groups or int(groups.max()) + 1)
 
+    def rearranged(self, taxa: NDArray, samples: NDArray) -> "CountTable":
+        """In memory, with its taxa and its samples in these orders."""
+        cells = self.matrix()[samples][:, taxa].sorted_indices()
+        costs = np.diff(cells.indptr) + tuning.SAMPLE_COST
+        bounds = balanced_runs(costs, -(-costs.sum() // tuning.SHARD_NONZERO))
+        counts = all(shard.counts for shard in self.shards)
+        columns = np.arange(self.n_taxa, dtype=np.int32)
+        shards = [Shard.whole(InMemory.of(cells[a:b]), counts, columns) for a, b in pairwise(bounds)]
+        return CountTable(shards, self.n_taxa)
+
     def in_memory(self, missing_as_zero: bool = False) -> "CountTable":
         """Read once, so that subsets and regroupings read no more."""
         return CountTable([shard.in_memory(missing_as_zero) for shard in self.shards], self.n_taxa)
+
+    def held(self, executor: Executor) -> "CountTable":
+        """As `in_memory`, read by the workers."""
+        shards = executor.map(Shard.in_memory, [(shard,) for shard in self.shards])
+        return CountTable(list(shards), self.n_taxa)
+
+    def as_own_pilot(self) -> "CountTable":
+        return replace(self, whole_as_pilot=True)
 
     def matrix(self) -> csr_array:
         """All of it, (samples, taxa), with NaN in the missing cells."""
@@ -96,7 +117,7 @@ class CountTable:
         for_size = self.n_samples * tuning.PILOT_NONZERO / self.n_nonzero
         wanted = int(np.clip(for_size, *tuning.PILOT_SAMPLES))
         kept = np.ones(self.n_samples, bool)
-        if self.n_samples > tuning.PILOT_SAVING * wanted:
+        if self.n_samples > wanted and not self.whole_as_pilot:
             draws = np.random.default_rng(0).random(self.n_samples)
             # Of a vast table, read only some shards, from all along it.
             stride = int(np.ceil(self.n_nonzero / tuning.PILOT_MOST_READ))

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.data.table import CountTable
-from dcolbm.data.totals import table_totals
 from dcolbm.inference.chunks import calibrated_cells
 from dcolbm.inference.features import Features
 from dcolbm.inference.spectral import spectral_labels
@@ -18,21 +18,33 @@ from dcolbm.model.noise import noise
 def calibrate(
     table: CountTable,
     law: Law,
-    reference_depth: float | None = None,
+    reference_depth: float,
     dispersion: float | None = None,
+    studies: NDArray | None = None,
 ) -> Calibration:
-    """A quasi-likelihood's φ and weights come from the pilot. What is given is not measured."""
-    if reference_depth is None:
-        reference_depth = law.reference_depth(table_totals(table).depths.reads)
+    """A quasi-likelihood's weights and φ, unless that is given, come from the pilot.
+
+    Differences between the samples' `studies` are no noise.
+    """
     plain = Calibration.unweighted(replace(law, dispersion=1.0), reference_depth, table.n_taxa)
     if not law.quasi:
         return plain
-    x, _ = calibrated_cells(table.pilot.table.shards, np.arange(table.n_taxa), plain)
+    x, missing = calibrated_cells(table.pilot.table.shards, np.arange(table.n_taxa), plain)
     present = np.bincount(x.indices, minlength=table.n_taxa) > 0
-    x, weights, rng = x[:, present], plain.taxon_weights.copy(), np.random.default_rng(0)
-    n_groups = int(np.clip(x.shape[0] // tuning.NOISE_GROUP_SIZE, 1, tuning.NOISE_GROUPS))
-    groupings = [
-        spectral_labels(Features.of(x), True, n_groups, rng) for _ in range(tuning.NOISE_GROUPINGS)
-    ]
-    estimate, weights[present] = noise(x, groupings)
+    x, weights = x[:, present], plain.taxon_weights.copy()
+    studies = np.zeros(table.n_samples, np.int32) if studies is None else studies
+    groupings = _groupings(Features.of(x), studies[table.pilot.samples])
+    estimate, weights[present] = noise(x, missing[:, present], groupings)
     return Calibration(replace(law, dispersion=dispersion or estimate), reference_depth, weights)
+
+
+def _groupings(x: Features, studies: NDArray) -> list[NDArray]:
+    """Several groupings of similar samples, in none of which a group spans two studies."""
+    distinct, studies = np.unique(studies, return_inverse=True)
+    study_size, rng = x.n_rows / len(distinct), np.random.default_rng(0)
+    fewest = np.clip(study_size // tuning.LEAST_NOISE_GROUP_SIZE, 1, tuning.NOISE_GROUPS[0])
+    n_groups = int(np.clip(study_size // tuning.NOISE_GROUP_SIZE, fewest, tuning.NOISE_GROUPS[1]))
+    return [
+        studies * n_groups + spectral_labels(x, True, n_groups, rng, studies)
+        for _ in range(tuning.NOISE_GROUPINGS)
+    ]

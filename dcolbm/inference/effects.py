@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import xlogy
 
 from dcolbm import tuning
-from dcolbm.inference.margins import TaxonMargins
+from dcolbm.inference.margins import Bounds, TaxonMargins
 from dcolbm.model.laws import Law
 
 
@@ -22,9 +22,18 @@ class Effects:
     totals: csr_array  # Σ x, (n_taxa, n_studies)
 
     @classmethod
+    def with_absences(cls, totals: csr_array, law: Law) -> csr_array:
+        """`totals`, with a stored zero for each taxon that needs a u in a study that lacks it."""
+        return totals
+
+    @classmethod
     def measured(cls, margins: TaxonMargins, totals: csr_array, n_cells: NDArray) -> Self:
         """As they are before any EM, in studies with these numbers of cells."""
         return cls(margins, totals)
+
+    @property
+    def usual_levels(self) -> NDArray:
+        return _usual_levels(self.totals)
 
     @cached_property
     def constant(self) -> float:
@@ -74,15 +83,42 @@ class Effects:
 
 @dataclass(frozen=True, eq=False)
 class StudyEffects(Effects):
-    """Each taxon's level in each study is a parameter, so blocks can't be explained by studies."""
+    """Each taxon has a level of its own in each study, within a factor of its usual level.
 
+    A lab shifts a taxon by a bounded factor. Free levels would explain any difference between
+    studies, and so put a study of quite another community in the others' blocks.
+    """
+
+    bounds: Bounds  # for each of the stored totals
     prior_exposure: float = 0.0  # of the samples that shrinkage pretends, whose x is in `totals`
+
+    @classmethod
+    def with_absences(cls, totals: csr_array, law: Law) -> csr_array:
+        """An absence counts where even the lowest level would cost the study a nat."""
+        usual = _usual_levels(totals)
+        commonest = np.argsort(-usual, kind="stable")
+        least = tuning.MOST_STUDY_EFFECT * law.dispersion / np.maximum(totals.sum(axis=0), 1e-300)
+        counts, cells = np.searchsorted(-usual[commonest], -least), totals.tocoo()
+        taxa = np.concatenate([cells.row, *(commonest[:count] for count in counts)])
+        studies = np.append(cells.col, np.repeat(np.arange(len(counts)), counts))
+        return csr_array((np.pad(cells.data, (0, counts.sum())), (taxa, studies)), totals.shape)
+
+    @classmethod
+    def measured(cls, margins: TaxonMargins, totals: csr_array, n_cells: NDArray) -> Self:
+        usual = np.repeat(_usual_levels(totals), np.diff(totals.indptr))
+        bounds = usual / tuning.MOST_STUDY_EFFECT, usual * tuning.MOST_STUDY_EFFECT
+        return cls(margins.within(bounds), totals, bounds)
 
     def refitted(
         self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
     ) -> Effects:
         margins = self.margins.estimated(self.totals, tau, samples @ alpha.T, self.prior_exposure)
-        return replace(self, margins=margins)
+        return replace(self, margins=margins.within(self.bounds))
+
+
+def _usual_levels(totals: csr_array) -> NDArray:
+    """Each taxon's u in all the studies together."""
+    return totals.sum(axis=1) / totals.sum()
 
 
 @dataclass(frozen=True, eq=False)

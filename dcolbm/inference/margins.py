@@ -14,6 +14,8 @@ from scipy.sparse import csr_array
 from dcolbm import tuning
 from dcolbm.inference.features import Features
 
+Bounds = tuple[NDArray, NDArray]  # the least and the most of each stored u
+
 
 def sample_margins(x: csr_array, missing_share: NDArray) -> NDArray:
     """v: each sample's Σ x, raised for the share of its study's u that is missing in it."""
@@ -71,7 +73,12 @@ class TaxonMargins:
         """
         expected, own = self.features.sampled_product(tau, means), self.own
         seen = expected[own] - np.bincount(self._origins, expected[~own], totals.nnz)
+        return self._with(totals.data / np.maximum(seen + prior_exposure, 1e-12))
+
+    def within(self, bounds: Bounds) -> Self:
+        return self._with(np.clip(self.features.values[self.own], *bounds))
+
+    def _with(self, by_study: NDArray) -> Self:
         values = np.empty_like(self.features.values)
-        values[own] = totals.data / np.maximum(seen + prior_exposure, 1e-12)
-        values[~own] = -values[own][self._origins]
+        values[self.own], values[~self.own] = by_study, -by_study[self._origins]
         return replace(self, features=self.features.with_values(values))

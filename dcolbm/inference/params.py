@@ -28,6 +28,11 @@ class SufficientStats:
     def times(self, factor: float) -> "SufficientStats":
         return SufficientStats(*(factor * part for part in self._parts()))
 
+    def regrouped(self, pooling: NDArray) -> "SufficientStats":
+        """With the blocks pooled as this matrix (blocks, groups) says, but the same entropy."""
+        x, exposure, prior = (part @ pooling for part in (self.x, self.exposure, self.prior))
+        return SufficientStats(x, exposure, prior, self.entropy)
+
     def __add__(self, other: "SufficientStats") -> "SufficientStats":
         return SufficientStats(*map(operator.add, self._parts(), other._parts()))
 

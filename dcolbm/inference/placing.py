@@ -22,6 +22,7 @@ class FittedBlocks:
     calibration: Calibration
     alpha: NDArray
     tau: NDArray  # float32
+    most_study_effect: float  # the factor by which a new study can shift a taxon
 
     def place(
         self, table: CountTable, proportions: NDArray, margins: NDArray, shrinkage: float | None
@@ -42,7 +43,9 @@ class FittedBlocks:
         params = self._params(problem.effects, rho)
         if shrinkage is not None:
             totals = problem.effects.totals + shrinkage * csr_array(margins[:, None])
-            effects = StudyEffects(problem.effects.margins, totals, shrinkage)
+            usual = problem.effects.margins.by_study().data
+            bounds = usual / self.most_study_effect, usual * self.most_study_effect
+            effects = StudyEffects(problem.effects.margins, totals, bounds, shrinkage)
             params = self._with_own_margins(problem, replace(params, effects=effects))
         sums, exposure, eta = sample_profiles(problem, params)
         misfits = misfit(problem.law, sums, exposure, self.alpha, eta.argmax(axis=1))

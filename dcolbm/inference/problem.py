@@ -66,6 +66,7 @@ class Problem:
             layout = Layout(calibration, studies, priors[SAMPLES].design(), pairs, shares)
             chunks = layout.chunks(table)
             measured = measure(chunks, layout, executor)
+            measured = replace(measured, totals=effects.with_absences(measured.totals, law))
             taxon_margins = _taxon_margins(law, measured, pairs, margins)
             shares = taxon_margins.missing_shares()
         cells = np.bincount(studies) * (table.n_taxa if study_taxa is None else study_taxa)
@@ -133,7 +134,10 @@ class Problem:
 
     @cached_property
     def _pilot(self) -> "Problem":
-        samples, table = self.table.pilot.samples, self.table.pilot.table
+        return self.part(self.table.pilot.table, self.table.pilot.samples)
+
+    def part(self, table: CountTable, samples: NDArray) -> "Problem":
+        """These `samples`, which `table` holds, in one chunk, with the whole table's margins."""
         return replace(
             self,
             table=table,
@@ -141,21 +145,26 @@ class Problem:
             priors=(self.priors[TAXA], self.priors[SAMPLES].subset(samples)),
         )
 
+    def in_one_chunk(self) -> "Problem":
+        """A problem in memory as its own pilot, which a restart can work on."""
+        return self.part(self.table.as_own_pilot(), np.arange(self.shape[SAMPLES]))
+
     def resampled(self, times: NDArray, executor: Executor = SERIAL) -> tuple["Problem", NDArray]:
         """A problem of its own with each sample so many `times`, and which taxa it still has."""
         samples = np.repeat(np.arange(self.shape[SAMPLES]), times)
-        return self._of_samples(self.table.with_samples(times), samples, executor)
+        return self.alone(self.table.with_samples(times), samples, executor)
 
     def pilot_alone(self) -> tuple["Problem", NDArray]:
         """The pilot as a problem of its own, in one chunk, and which taxa it has."""
         if self.is_small:
             return self.pilot, np.arange(self.shape[TAXA])
-        alone, taxa = self._of_samples(self.table.pilot.table, self.table.pilot.samples, SERIAL)
-        return alone.pilot, taxa
+        alone, taxa = self.alone(self.table.pilot.table, self.table.pilot.samples)
+        return alone.in_one_chunk(), taxa
 
-    def _of_samples(
-        self, table: CountTable, samples: NDArray, executor: Executor
+    def alone(
+        self, table: CountTable, samples: NDArray, executor: Executor = SERIAL
     ) -> tuple["Problem", NDArray]:
+        """These `samples`, which `table` holds, as a problem of their own, and which taxa it has."""
         present = table_totals(table, executor).prevalence > 0
         taxa = np.flatnonzero(present)
         problem = Problem.of(
@@ -175,7 +184,9 @@ def _taxon_margins(
     """The `given` ones, or ones, or those that are best for a single block pair with α = 1."""
     if given is not None:
         return TaxonMargins.of(given, missing)
-    ones = TaxonMargins.of(measured.totals.sign(), missing)
+    pairs = measured.totals.copy()
+    pairs.data[:] = 1
+    ones = TaxonMargins.of(pairs, missing)
     if not law.margins:
         return ones
     tau = np.ones((measured.totals.shape[0], 1), np.float32)

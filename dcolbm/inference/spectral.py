@@ -22,24 +22,24 @@ def spectral_labels(
     """
     studies = np.zeros(x.n_rows, np.int32) if studies is None else studies
     weights = x.row_sums() if margins else np.ones(x.n_rows)
-    points = _embedding(x, weights, studies, max(n_blocks - 1, 1), rng)
+    x = x.without_empty_columns()
+    totals = x.column_sums()
+    # With margins this is correspondence analysis, damped so that rare taxa can't lead it.
+    x = x.with_values(x.values / np.sqrt(totals + totals.mean())[x.indices])
+    points = principal_axes(x, weights, studies, max(n_blocks - 1, 1), rng)
     draws = rng.random((tuning.KMEANS_STARTS, n_blocks))
     runs = [_kmeans(points, weights, each, tuning.KMEANS_STEPS) for each in draws]
     labels = min(runs, key=lambda run: run[1])[0]
     return renumbered(np.bincount(labels) > 0)[labels]
 
 
-def _embedding(
+def principal_axes(
     x: Features, weights: NDArray, studies: NDArray, rank: int, rng: np.random.Generator
 ) -> NDArray:
     """Principal coordinates of the rows by randomised SVD, which keeps the matrix sparse.
 
-    With margins for `weights` this is correspondence analysis, damped so that rare taxa can't
-    lead it.
+    A row counts as its values over its weight, less the mean of its study.
     """
-    x = x.without_empty_columns()
-    totals = x.column_sums()
-    x = x.with_values(x.values / np.sqrt(totals + totals.mean())[x.indices])
     row_scale = 1 / np.sqrt(weights + weights.mean() * tuning.DAMPING)[:, None]
     shares = (weights / np.bincount(studies, weights)[studies])[:, None]  # of the sample's study
     in_study = Features.one_hot(studies, studies.max() + 1)

@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcolbm import tuning
+
 
 @dataclass(frozen=True, eq=False)
 class Depths:
     """Of each sample.
 
-    Proportions have lost their depth, but a smallest value that occurs twice is very likely one
-    read. A lone smallest value only bounds the depth from below.
+    A sample whose values are mostly whole numbers holds counts. Proportions have lost their depth,
+    but a smallest value that occurs twice is very likely one read. A lone smallest value only
+    bounds the depth from below.
     """
 
     totals: NDArray  # the sum of its values
@@ -30,13 +33,33 @@ class Depths:
             rows = np.flatnonzero(lengths)
             smallest = np.minimum.reduceat(cells.data, cells.indptr[rows])
             at_smallest = cells.data == np.repeat(smallest, lengths[rows])
-            reads[rows] /= smallest
-            lower_bound[rows] = np.add.reduceat(at_smallest, cells.indptr[rows], dtype=int) == 1
+            n_smallest, n_whole = (
+                np.add.reduceat(each, cells.indptr[rows], dtype=int)
+                for each in (at_smallest, cells.data == np.rint(cells.data))
+            )
+            shares = (n_whole < tuning.FEWEST_WHOLE_VALUES) | (2 * n_whole <= lengths[rows])
+            reads[rows[shares]] /= smallest[shares]
+            lower_bound[rows] = shares & (n_smallest == 1)
         return cls(totals, reads, lower_bound)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def sound(self) -> NDArray:
+        """Which samples are not nearly empty.
+
+        The typical depth is that of the median read's sample, which failed samples don't move.
+        """
+
+        def reaching(typical: float) -> NDArray:
+            least = min(tuning.NEARLY_EMPTY_SHARE * typical, tuning.NEARLY_EMPTY_READS)
+            return (self.reads >= least) | self.lower_bound
+
+        sound = reaching(np.quantile(self.reads, 0.5, weights=self.reads, method="inverted_cdf"))
+        if sound.mean() < tuning.LEAST_SOUND_SHARE:
+            return reaching(float(np.quantile(self.reads, 1 - tuning.LEAST_SOUND_SHARE)))
+        return sound
 
     def __getitem__(self, samples: NDArray) -> "Depths":
         return Depths(self.totals[samples], self.reads[samples], self.lower_bound[samples])

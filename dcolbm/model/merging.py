@@ -45,6 +45,15 @@ def merge_tree(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
     return np.array(merges, float).reshape(-1, 3)
 
 
+def branches(merges: NDArray) -> list[tuple[NDArray, NDArray]]:
+    """For each merge of a tree, the blocks on its two sides."""
+    members, sides = [np.array([block]) for block in range(len(merges) + 1)], []
+    for stays, joins in merges[:, :2].astype(int):
+        sides.append((members[stays], members[joins]))
+        members[stays] = np.concatenate(sides[-1])
+    return sides
+
+
 def cut_tree(merges: NDArray, n_blocks: int) -> NDArray:
     """For each block of a merge tree, its group (from 0) when `n_blocks` groups are left."""
     groups = np.arange(len(merges) + 1)

@@ -63,7 +63,7 @@ def result_of(
         scales=scales,
         record=_record(found, provenance),
         tables={name: pd.DataFrame(each) for name, each in rows.items() if each},
-        metadata=describing(metadata[samples.fitted].reset_index(drop=True)),
+        metadata=describing(metadata.iloc[samples.rows].reset_index(drop=True)),
         heatmap=heatmap_summary(solution, executor),
         covariates=covariates,
     )

@@ -86,7 +86,8 @@ def place(
     The samples' `studies` are for an adjusted model, and their `proportions` for one with
     covariates. A study that the fit never saw gets margins of its own.
     """
-    blocks = FittedBlocks(model.calibration, model.alpha, model.taxon_axis.memberships.toarray())
+    tau, most_effect = model.taxon_axis.memberships.toarray(), model.record.most_study_effect
+    blocks = FittedBlocks(model.calibration, model.alpha, tau, most_effect or np.inf)
     scales, usual = model.scales, model.scales.usual_margins()
     codes, names = (np.zeros(table.n_samples), [None]) if studies is None else pd.factorize(studies)
     columns = positions(names, model.record.studies or [])

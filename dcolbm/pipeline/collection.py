@@ -40,7 +40,7 @@ def fit_collection(
         selection = select(dataset, options, executor)
         parts = split(dataset, selection, options.by, executor)
         tables = [part.table for part in parts.each]
-        depth = law.reference_depth(selection.totals.depths.reads)
+        depth = law.reference_depth(selection.totals.depths)
         members = calibrated_members(tables, law, depth, options.dispersion, executor)
         config = SearchConfig(
             goal_of(options, selection.table.shape), options.seed, options.restarts

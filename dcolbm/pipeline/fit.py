@@ -83,13 +83,13 @@ def prepare(
     of_samples, coding = sample_prior(dataset, selection, options)
     studies = codes = None
     if options.adjust_for:
-        studies = study_names(dataset, options.adjust_for, fitted)[fitted]
+        studies = study_names(dataset, options.adjust_for, fitted).iloc[selection.samples.rows]
         codes = study_codes(studies)[0]
     if warm := earlier and warm_start(earlier, selection, ancestry, options):
         calibration = warm.calibration
     else:
-        depth = law.reference_depth(selection.totals.depths.reads)
-        calibration = calibrate(selection.table, law, depth, options.dispersion)
+        depth, sound = law.reference_depth(selection.totals.depths), selection.totals.depths.sound()
+        calibration = calibrate(selection.table.with_samples(sound), law, depth, options.dispersion, None if codes is None else codes[sound])
     problem = Problem.of(
         selection.table,
         calibration,
@@ -156,8 +156,9 @@ def _result(
     if studies is not None:
         result = result.recording(
             adjusted_for=studies.name,
+            most_study_effect=tuning.MOST_STUDY_EFFECT,
             studies=study_codes(studies)[1],
-            confounded=confounded(dataset.metadata[selection.samples.fitted], studies),
+            confounded=confounded(dataset.metadata.iloc[selection.samples.rows], studies),
         )
     if selection.hidden:
         scores = held_out_scores([(result, selection.hidden, selection.totals.depths)])

@@ -48,7 +48,7 @@ def warm_start(
         return None
     taxa = match_taxa(selection.node_ids(), earlier.fitted_taxa["taxon_id"])
     rows = match_samples(selection.samples.ids, earlier.sample_axis.ids)
-    samples = lookup(earlier.sample_axis.nodes, rows[selection.samples.fitted])
+    samples = lookup(earlier.sample_axis.nodes, rows[selection.samples.rows])
     old_taxa, old_samples = taxa >= 0, samples >= 0
     outgrown = len(samples) > tuning.MOST_GROWTH * calibrated_on
     if outgrown or min(old_taxa.sum(), old_samples.sum()) < 2:

@@ -89,6 +89,7 @@ class FitRecord:
     ancestry: str | None = None
     phylo_strength: float | None = None
     adjusted_for: str | None = None
+    most_study_effect: float | None = None  # A model of version 1 has no such bound.
     confounded: list[str] | None = None
     # Of a group of a collection:
     model: str | None = None

@@ -106,8 +106,7 @@ class Result:
     @cached_property
     def fitted_taxa(self) -> pd.DataFrame:
         """The rows of `taxa` that were fitted. With --rank, a row for each collapsed taxon."""
-        nodes, firsts = np.unique(self.taxon_axis.nodes, return_index=True)
-        rows = self.taxa.iloc[firsts[nodes >= 0]].reset_index(drop=True)
+        rows = self.taxa.iloc[self.taxon_axis.rows].reset_index(drop=True)
         if "collapsed_into" not in rows:
             return rows
         names, depth = rows.pop("collapsed_into"), self.record.provenance.settings.rank
@@ -121,8 +120,8 @@ class Result:
 
     @cached_property
     def fitted_samples(self) -> pd.DataFrame:
-        """The rows of `samples` that were fitted."""
-        return self.samples[self.sample_axis.fitted].reset_index(drop=True)
+        """The rows of `samples` that were fitted, in the order of the model's arrays."""
+        return self.samples.iloc[self.sample_axis.rows].reset_index(drop=True)
 
     @property
     def path(self) -> pd.DataFrame:
@@ -142,6 +141,10 @@ class Result:
                 exposure = scales.margins[i, scales.studies[j]] * scales.sample_margins[j]
                 means[chunk] = exposure * mixed.sum(axis=1)
         return means
+
+    def cell_weights(self, taxa: NDArray, samples: NDArray) -> NDArray:
+        """What the calibration multiplied those cells by."""
+        return self.calibration.taxon_weights[taxa] * self.scales.sample_weights[samples]
 
     def expected(self, cells: pd.DataFrame) -> NDArray:
         """The fitted mean of any cells, missing ones too.
@@ -172,8 +175,7 @@ class Result:
         )
         fitted, values = (taxa >= 0) & (samples >= 0), np.full(len(cells), np.nan)
         taxa, samples = taxa[fitted], samples[fitted]
-        weights = self.calibration.taxon_weights[taxa] * self.scales.sample_weights[samples]
-        values[fitted] = self.node_means(taxa, samples) / weights
+        values[fitted] = self.node_means(taxa, samples) / self.cell_weights(taxa, samples)
         return values
 
     @cached_property

@@ -28,6 +28,7 @@ class Solution:
     labels: tuple[NDArray, NDArray]
     supported: tuple[int, int]  # the blocks that EM kept apart; any more were cut on request
     misfit_limit: float
+    structured: bool = True  # false if the sample blocks that were asked for differ by noise alone
 
 
 def finish(

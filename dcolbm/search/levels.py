@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
@@ -66,7 +67,7 @@ def _by_clade(pilot: Problem, counts: CountTable, level: Level) -> Problem:
     table = counts.grouped(level.clades).in_memory()
     return Problem.of(
         table,
-        calibrate(table, pilot.law, pilot.calibration.reference_depth),
+        calibrate(table, pilot.law, pilot.calibration.reference_depth, None, pilot.layout.studies),
         priors=(Prior(table.n_taxa), pilot.priors[SAMPLES]),
         studies=pilot.layout.studies,
         effects=type(pilot.effects),
@@ -77,7 +78,7 @@ def _worth_fitting(levels: list[Level], n_taxa: int) -> list[Level]:
     """From the finest up, the levels that are much smaller than the one below."""
     chosen, below = [], n_taxa
     for level in reversed(levels):
-        distinct, clades = np.unique(level.clades, return_inverse=True)
+        clades, distinct = pd.factorize(level.clades)
         most = min(below / tuning.LEAST_LEVEL_GROWTH, tuning.MOST_CLADES)
         if tuning.FEWEST_CLADES <= len(distinct) <= most:
             chosen.append(Level(level.name, clades))

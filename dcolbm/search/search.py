@@ -16,6 +16,8 @@ from dcolbm.parallel.executor import SERIAL, Executor
 from dcolbm.search.climb import Climb, path_row, sweeps_for
 from dcolbm.search.config import SearchConfig
 from dcolbm.search.finish import Solution, finish
+from dcolbm.search.pruning import pruned
+from dcolbm.search.rare import with_rare_blocks
 from dcolbm.search.restarts import Start, run_restarts
 from dcolbm.search.starts import Restart
 from dcolbm.search.strength import with_tree_prior
@@ -38,11 +40,12 @@ def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) 
     null = config.checkpoints.once("null", partial(single_block, problem, executor))
     path = [{"stage": "null", **path_row(problem, null, "start")}]
     refine = partial(_refined, problem, config, executor, null.elbo, path)
+    conclude = partial(_concluded, config, executor, null.elbo, path)
     if config.start:
         start = from_memberships(problem, *config.start, executor=executor)
         # On a large table, a warm start gets greedy moves alone.
         budget = sweeps_for(problem, tuning.WARM_EFFORT) if problem.is_small else 0
-        return Search(refine(start, "warm", budget), null, path, "warm")
+        return Search(conclude(refine(start, "warm", budget)), null, path, "warm")
 
     pilot, taxa = problem.pilot_alone()
     restarts = run_restarts(pilot, taxa, config, executor)
@@ -57,7 +60,7 @@ def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) 
     labels = {name: restart.eta.argmax(axis=1) for name, restart in restarts.items()}
     agreement = [adjusted_rand(labels[best], labels[name]) for name in others if name != best]
     levels = next((restarts[name].levels for name in restarts if name.kind == "tree"), [])
-    return Search(solutions[best], null, path, best.kind, levels, agreement)
+    return Search(conclude(solutions[best]), null, path, best.kind, levels, agreement)
 
 
 def _finalists(problem: Problem, ranked: list[Start]) -> list[Start]:
@@ -83,13 +86,31 @@ def _refined(
     fit = climb.run(problem, executor, config.stochastic, partial(config.checkpoints.save, stage))
     path += [{"stage": "all samples", **row} for row in climb.path]
     config.say("Converging at %d x %d blocks", *fit.blocks)
-    solution = finish(problem, goal, fit, null, config.seed, executor)
+    return finish(problem, goal, fit, null, config.seed, executor)
+
+
+def _concluded(
+    config: SearchConfig,
+    executor: Executor,
+    null: float,
+    path: list[dict[str, Any]],
+    solution: Solution,
+) -> Solution:
+    """With blocks for rare types, with none for noise, and under the tree prior if it pays."""
+    problem, goal, seed = solution.problem, solution.goal, config.seed
+    if not problem.is_small:
+        config.say("Looking for rare types")
+        if (fit := with_rare_blocks(solution, seed, executor)) is not solution.fit:
+            solution = finish(problem, goal, fit, null, seed, executor)
+            path.append({"stage": "all samples", **path_row(problem, solution.fit, "rare types")})
+    solution = pruned(solution, null, seed, executor, path)
     if config.tree_prior is not None and solution.supported == solution.fit.blocks:
         config.say("Weighing the phylogenetic prior")
         with_prior, fit = with_tree_prior(problem, solution.fit, config.tree_prior)
         if with_prior is not problem:
-            better = finish(with_prior, goal, fit, null, config.seed, executor)
-            solution = max(solution, better, key=lambda each: goal.score(each.fit))
+            better = finish(with_prior, goal, fit, null, seed, executor)
+            if goal.score(better.fit) > goal.score(solution.fit):
+                solution = replace(better, structured=solution.structured)
     path.append({"stage": "final", **path_row(problem, solution.fit, "converge")})
     return solution
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import kl_div
 
+from dcolbm.model.depth import Depths
+
 # Keeps the log-density of a count finite in a block pair that has none.
 LEAST_MEAN = 1e-9
 
@@ -29,8 +31,8 @@ class Law(ABC):
     margins: bool = False
     dispersion: float = 1.0  # φ
 
-    def reference_depth(self, reads: NDArray) -> float:
-        """The depth that samples with these numbers of reads are thinned to, or 0 for none."""
+    def reference_depth(self, depths: Depths) -> float:
+        """The depth that samples with these depths are thinned to, or 0 for none."""
         return 0.0
 
     @abstractmethod
@@ -53,8 +55,11 @@ class Law(ABC):
         return alpha * np.exp(shifts)
 
     def deviance(self, values: NDArray, means: NDArray) -> NDArray:
-        """Twice the log-likelihood that each cell loses to one whose mean is its value."""
-        return 2 * kl_div(values, means) / self.dispersion
+        """Twice the log-likelihood that each cell loses to one whose mean is its value.
+
+        It is at φ = 1, so that fits with different φ compare.
+        """
+        return 2 * kl_div(values, means)
 
     def extra_block_penalty(self, n_samples: int) -> float:
         """What a taxon block must add to the criterion, on top of its penalty."""

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import xlogy
 
 from dcolbm import tuning
+from dcolbm.model.depth import Depths
 from dcolbm.model.laws.base import Law
 
 
@@ -24,8 +25,8 @@ class Hellinger(Law):
     quasi = True
     margins: bool = True
 
-    def reference_depth(self, reads: NDArray) -> float:
-        return float(np.quantile(reads, tuning.REFERENCE_DEPTH_QUANTILE))
+    def reference_depth(self, depths: Depths) -> float:
+        return float(np.quantile(depths.reads[depths.sound()], tuning.REFERENCE_DEPTH_QUANTILE))
 
     def transform(self, cells: csr_array, scale: NDArray, kept: NDArray) -> NDArray:
         def by_cell(of_samples: NDArray) -> NDArray:

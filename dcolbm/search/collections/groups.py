@@ -19,6 +19,7 @@ from dcolbm.search.collections.joint import Member, Variant, joint_problem
 from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.finish import Solution, finish
 from dcolbm.search.moves import Moves
+from dcolbm.search.pruning import pruned
 from dcolbm.search.search import Search, search
 from dcolbm.search.starts import with_enough_blocks
 
@@ -94,6 +95,7 @@ class GroupFitter:
         best = max(best, climbed(matched(best.alpha), 0), key=goal.score)
         best = max(best, climbed(best, 1), key=goal.score)
         solution = finish(problem, goal, best, null.elbo, self.config.seed, executor)
+        solution = pruned(solution, null.elbo, self.config.seed, executor, path)
         path.append({"stage": "final", **path_row(problem, solution.fit, "converge")})
         return Search(solution, null, path, "matched")
 

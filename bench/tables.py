@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
 import dcolbm
+from dcolbm.data.totals import table_totals
 from dcolbm.inference.calibrate import calibrate
 from dcolbm.inference.problem import Problem
 from dcolbm.io.read import read_table
@@ -33,9 +35,21 @@ def planted(truth, axis):
     return pd.read_csv(Path(truth, f"{axis}.tsv"), sep="\t", index_col=0)["block"]
 
 
-def ari(found, truth):
+def panel():
+    """The public tables, by name, with their paths and their labels' column."""
+    index = pd.read_csv(DATA / "panel/index.tsv", sep="\t", index_col=0)
+    return index.assign(table=DATA / index["table"], metadata=DATA / index["metadata"])
+
+
+def panel_labels(entry):
+    return pd.read_csv(entry["metadata"], sep="\t", dtype=str).pipe(
+        lambda frame: frame.set_index(frame.columns[0])[entry["label"]]
+    )
+
+
+def ari(found, truth, level="block"):
     """The adjusted Rand index of the rows of a model's `samples` or `taxa` that have a block."""
-    blocks = found.set_index(found.columns[0])["block"].dropna()
+    blocks = found.set_index(found.columns[0])[level].dropna()
     return adjusted_rand_score(truth.loc[blocks.index], blocks.astype(int))
 
 
@@ -59,7 +73,8 @@ def store_of(matrix, location):
 
 
 def problem_of(table, law, **more):
-    return Problem.of(table, calibrate(table, law), **more)
+    depth = law.reference_depth(table_totals(table).depths)
+    return Problem.of(table, calibrate(table, law, depth), **more)
 
 
 def numbered(blocks, prefix):
@@ -83,6 +98,44 @@ def dirichlet_noise(seed, n_taxa=500, n_samples=3000, concentration=500, depth_s
     return rng.multinomial(
         depths, rng.dirichlet(concentration * shares / shares.sum(), n_samples)
     ).T
+
+
+def log_normal(seed, places, noise, n_taxa=400):
+    """Samples with independent noise of this SD, at uneven depths, as a frame of taxa by samples.
+
+    Each column of `places` (samples, axes) shifts each taxon's log-abundance by a normal amount.
+    """
+    rng, (n_samples, n_axes) = np.random.default_rng(seed), places.shape
+    logs = rng.normal(0, 2, n_taxa) + places @ rng.normal(size=(n_axes, n_taxa))
+    shares = softmax(logs + rng.normal(0, noise, logs.shape), axis=1)
+    counts = rng.poisson(shares * rng.lognormal(np.log(10_000), 0.8, (n_samples, 1)))
+    names = ([f"{p}{k}" for k in range(n)] for p, n in (("ASV", n_taxa), ("s", n_samples)))
+    return pd.DataFrame(counts.T, *names)
+
+
+def planted_types(seed, n_samples, n_types, noise):
+    """A table of types of equal size, and each sample's type."""
+    types = np.arange(n_samples) % n_types
+    return log_normal(seed, np.eye(n_types)[types], noise), numbered(types, "s")
+
+
+def rare_types(seed, sizes, n_taxa=40):
+    """Samples of a few types, each of which has so many taxa of its own, and each sample's type."""
+    rng, types = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    own = np.repeat(np.arange(len(sizes)), n_taxa)[:, None] == types
+    shares = own * rng.lognormal(0, 1.5, (len(own), 1)) * rng.lognormal(0, 1.2, own.shape)
+    counts = rng.poisson(shares / shares.sum(axis=0) * rng.lognormal(10.5, 0.9, len(types)))
+    types = numbered(types, "rare")
+    return pd.DataFrame(counts, [f"ASV_own{k}" for k in range(len(own))], types.index), types
+
+
+def with_nearly_empty(table, share, seed, reads=20):
+    """With this share more samples, each a few reads of one of the table's."""
+    rng = np.random.default_rng(seed)
+    parents = table.loc[:, table.sum() > 0]
+    parents = parents.sample(int(share * table.shape[1]), replace=True, axis=1, random_state=seed)
+    counts = rng.multinomial(reads, (parents / parents.sum()).T).T
+    return table.join(pd.DataFrame(counts, table.index).add_prefix("failed"))
 
 
 def planted_binary(seed, n_taxa=5000, n_samples=20_000, n_blocks=10):

@@ -205,6 +205,10 @@ class ModelOptions(Options):
     restarts: int | None = option(
         None, int, "Independent searches. By default 2 to 9: until they agree.", least=1, most=1000
     )
+    resamples: int = option(10, int, "Refits that measure stability. 0 skips them.", most=1000)
+    subject: str | None = option(
+        None, str, "A metadata column: resamples keep each subject whole.", metavar="COLUMN"
+    )
 
 
 @dataclass(frozen=True)

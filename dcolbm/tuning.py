@@ -39,7 +39,9 @@ PILOT_MOST_READ = 1 << 27  # Non-zeros. Of a larger table, the pilot skips shard
 
 # Nearly empty samples, which get a block but shape none
 
-NEARLY_EMPTY_SHARE = 0.05  # Of the typical depth. Such a sample has failed, and is not just shallow.
+NEARLY_EMPTY_SHARE = (
+    0.05  # Of the typical depth. Such a sample has failed, and is not just shallow.
+)
 NEARLY_EMPTY_READS = 1000  # But so many show a community, however deep the other samples are.
 LEAST_SOUND_SHARE = 0.25  # If fewer samples reach the typical read's depth, that is not typical.
 FEW_NEARLY_EMPTY = 0.01  # So small a share of a table on disk is not worth more passes over it.
@@ -187,6 +189,23 @@ MOST_HALF_AXES = 5  # Each more thins the test, and what is real shows in the le
 SAMPLES_PER_AXIS = 8  # With fewer, a further axis is only noise.
 LOW_DEPTH_QUANTILE = 0.05  # The rest are too few to show as an axis, and a lower one costs power.
 
+# Types
+
+TYPE_SAMPLES = 2000  # Their distances take 16 MB, and more don't move a silhouette.
+VALLEY_BANDWIDTH = 0.12  # Of the distance between two means: an empty middle stays empty.
+GAP = 2 / 3  # A separation. Equal normal clouds have it when they are five SDs apart.
+WIDE_GAP = 0.85  # The parts of one habitat, such as teeth and tongue, seldom reach it.
+LEAST_SHARE_APART = 0.1  # Of the samples. A few outliers don't make types of a continuum.
+MOST_SLICES = 6  # Of a continuum. No number is right, and more are too many to name.
+LEAST_TYPE_DIFFERENCE = 0.1  # Bray-Curtis. Technical replicates can differ by so much.
+
+# Stability
+
+RESAMPLE_SHARE = 0.8  # Of the subjects: enough to support the same blocks.
+REFIT_SAMPLES = 4000  # Of a large table, so that all the refits cost less than the search.
+REFIT_SURPLUS = 1.5  # Times the fit's sample blocks, at the start, as k-means misses some.
+REFIT_TOLERANCE = 5e-4  # Of the gain over 1 x 1. Later sweeps move hardly any node.
+
 # Collections
 
 MANY_TABLES = 40  # With more, fitting each alone would take most of the time.
@@ -215,7 +234,8 @@ SAME_BLOCK_SHARE = 0.5  # Of either block's members: what it takes to keep a num
 
 # Reading a result
 
-SURE_PROBABILITY = 0.9  # From which a node's block counts as sure.
+SURE_PROBABILITY = 0.9  # From which a node's block counts as sure, and likewise as stable.
+STABLE_JACCARD = 0.75  # From which a group comes back reliably, by Hennig's rule of thumb.
 LEAST_RELATIVES = 4  # Fewer can't show where a taxon would be expected.
 LEAST_PURITY = 0.7  # Of those in one block, for a taxon elsewhere to count as departing.
 SHUFFLED_SAMPLES = 50_000  # In all, to measure the mutual information of chance to about 0.01.
@@ -226,7 +246,5 @@ WORRYING_ASSOCIATION = 0.3  # Blocks that follow the depth or the study so far g
 WORRYING_DEPTH_RATIO = 2  # But not if their median depths are all nearer than this.
 NOTABLE_FOLD = 1.5  # A smaller enrichment is not worth naming.
 TRACE_SHARE = 1e-4  # Added to both shares of a fold, so that a trace can't be a marker.
-BROAD_GROUPS_FROM = 10  # More sample blocks are too many to take in at once.
-BROAD_GROUPS = 6  # So the report begins with so many groups of them.
 GROUPS_SHOWN = 4  # Of a collection, as each takes seconds to draw.
 HEATMAP_BINS = (160, 240)  # Of taxa and of samples: about what the picture can show.

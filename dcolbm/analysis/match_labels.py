@@ -1,4 +1,4 @@
-"""Which of an earlier model's blocks is each of these, and what has changed?"""
+"""Which of an earlier model's blocks and types is each of these, and what has changed?"""
 
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ from dcolbm.io.matching import match_samples, match_taxa
 from dcolbm.results.axis import Axis
 from dcolbm.results.record import Changes, HighestNumbers
 from dcolbm.results.result import Result
+from dcolbm.results.types import Types
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class _Matched:
 
 
 def match_labels(model: Result, earlier: Result) -> Result:
-    """`model` with the block numbers of `earlier`, and a record of the changes."""
+    """`model` with the block and type numbers of `earlier`, and a record of the changes."""
     used = earlier.record.highest_numbers or HighestNumbers(taxon=0, sample=0)
     taxon_rows = match_taxa(model.taxa["taxon_id"], earlier.taxa["taxon_id"])
     sample_rows = match_samples(model.sample_axis.ids, earlier.sample_axis.ids)
@@ -53,10 +54,32 @@ def match_labels(model: Result, earlier: Result) -> Result:
         samples_moved=len(samples.moved),
     )
     highest = HighestNumbers(taxon=taxa.highest, sample=samples.highest)
+    if model.typing:
+        numbers, before = _type_numbers(
+            model, model.typing, earlier, sample_rows, used.get("type", 0)
+        )
+        model = replace(model, typing=replace(model.typing, numbers=numbers))
+        highest["type"] = max(used.get("type", 0), int(np.append(numbers, before).max()))
+        changes["types_born"] = np.setdiff1d(numbers, before).tolist()
+        changes["types_gone"] = np.setdiff1d(before, numbers).tolist()
     record = replace(model.record, highest_numbers=highest, changes=changes)
     return replace(
         model, taxon_axis=taxa.axis, sample_axis=samples.axis, record=record, tables=tables
     )
+
+
+def _type_numbers(
+    model: Result, types: Types, earlier: Result, rows: NDArray, used: int
+) -> tuple[NDArray, NDArray]:
+    """Those of the present types, and those of the earlier ones."""
+    if earlier.typing is None:
+        return types.numbers, types.numbers[:0]
+    axis, before = model.sample_axis, earlier.typing.numbers
+    old_numbers = lookup(earlier.samples["type"].to_numpy(int, na_value=-1), rows)
+    both = axis.fitted & (old_numbers >= 0)
+    labels = types.of_block[axis.labels[axis.nodes[both]]]
+    used = max(used, int(before.max()))
+    return _numbers(len(types.numbers), labels, old_numbers[both], used), before
 
 
 def _matched(axis: Axis, before: Axis, rows: NDArray, used: int) -> _Matched:

@@ -35,6 +35,7 @@ class Joined:
     taxa: Listing
     samples: Listing
     metadata: pd.DataFrame  # for each listed sample
+    rows: NDArray  # the dataset's sample for each fitted one
     depths: Depths  # of the fitted samples
     hidden: Hidden | None
 
@@ -76,6 +77,7 @@ class Parts:
             taxa,
             samples,
             self.dataset.metadata.iloc[rows].assign(table=self.names[rows]),
+            rows[order],
             selection.totals.depths[selected],
             selection.hidden and self._hidden(selection.hidden, parts, taxon_nodes, selected),
         )

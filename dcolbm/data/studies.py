@@ -31,6 +31,17 @@ def study_codes(names: pd.Series) -> tuple[NDArray, list[str]]:
     return codes.astype(np.int32), list(distinct)
 
 
+def subject_codes(dataset: Dataset, column: str | None) -> NDArray | None:
+    """For each sample. One with no value in the `column` has -1."""
+    if column is None:
+        return None
+    values = dataset.described_samples[find_column(dataset.described_samples, column)]
+    codes, distinct = pd.factorize(values.mask(is_missing(values)), sort=True)
+    if len(distinct) + (codes < 0).sum() < 2 or not len(distinct):
+        raise InputError(f"--subject: {values.name} does not tell two subjects apart")
+    return codes
+
+
 def confounded(metadata: pd.DataFrame, names: pd.Series) -> list[str]:
     """The columns whose differences go, in large part, with the study effect."""
     found = associations(

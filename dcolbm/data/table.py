@@ -91,7 +91,9 @@ class CountTable:
         bounds = balanced_runs(costs, -(-costs.sum() // tuning.SHARD_NONZERO))
         counts = all(shard.counts for shard in self.shards)
         columns = np.arange(self.n_taxa, dtype=np.int32)
-        shards = [Shard.whole(InMemory.of(cells[a:b]), counts, columns) for a, b in pairwise(bounds)]
+        shards = [
+            Shard.whole(InMemory.of(cells[a:b]), counts, columns) for a, b in pairwise(bounds)
+        ]
         return CountTable(shards, self.n_taxa)
 
     def in_memory(self, missing_as_zero: bool = False) -> "CountTable":

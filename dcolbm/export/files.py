@@ -30,6 +30,8 @@ def save_collection(collection: CollectionResult, out: Path, overwrite: bool, re
     tables = {
         name: getattr(collection, name) for name in ("samples", "taxa", "blocks", "proportions")
     }
+    if all(model.typing for model in collection.models):
+        tables["types"] = collection.types
     tables["dissimilarities"] = collection.dissimilarities.reset_index(allow_duplicates=True)
     tables["groups"] = pd.DataFrame(
         [(name, k) for k, names in enumerate(collection.groups, 1) for name in names],
@@ -60,6 +62,8 @@ def write_result(model: Result, folder: Path) -> int:
         name: getattr(model, name)
         for name in ("samples", "taxa", "blocks", "merges", "associations")
     }
+    if model.typing:
+        tables["types"] = model.types
     tables["sample_metadata"] = sample_metadata(model)
     if len(by_clade := clades(model)):
         tables |= {"clades": by_clade, "departures": departures(model)}

@@ -21,18 +21,21 @@ def calibrate(
     reference_depth: float,
     dispersion: float | None = None,
     studies: NDArray | None = None,
+    sound: NDArray | None = None,
 ) -> Calibration:
     """A quasi-likelihood's weights and φ, unless that is given, come from the pilot.
 
-    Differences between the samples' `studies` are no noise.
+    Differences between the samples' `studies` are no noise, and only the `sound` samples count.
     """
     plain = Calibration.unweighted(replace(law, dispersion=1.0), reference_depth, table.n_taxa)
     if not law.quasi:
         return plain
+    studies = np.zeros(table.n_samples, np.int32) if studies is None else studies
+    if sound is not None and not sound.all():
+        table, studies = table.with_samples(sound), studies[sound]
     x, missing = calibrated_cells(table.pilot.table.shards, np.arange(table.n_taxa), plain)
     present = np.bincount(x.indices, minlength=table.n_taxa) > 0
     x, weights = x[:, present], plain.taxon_weights.copy()
-    studies = np.zeros(table.n_samples, np.int32) if studies is None else studies
     groupings = _groupings(Features.of(x), studies[table.pilot.samples])
     estimate, weights[present] = noise(x, missing[:, present], groupings)
     return Calibration(replace(law, dispersion=dispersion or estimate), reference_depth, weights)

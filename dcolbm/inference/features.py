@@ -61,6 +61,9 @@ class Features(NamedTuple):
         arrays: _Arrays = _part(*self.arrays(), rows.astype(np.int64, copy=False), n_columns)
         return Features(*arrays, n_columns)
 
+    def from_column(self, first: int) -> "Features":
+        return Features.of(self.matrix()[:, first:])
+
     def without_empty_columns(self) -> "Features":
         present = np.bincount(self.indices) > 0
         indices = renumbered(present).astype(np.int32)[self.indices]

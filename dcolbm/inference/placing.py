@@ -1,12 +1,14 @@
 """New samples under fitted parameters: the fit's own E step, with the blocks held still."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
 from dcolbm.data.table import CountTable
+from dcolbm.inference.divergence import divergences
 from dcolbm.inference.effects import Effects, StudyEffects
 from dcolbm.inference.params import Params
 from dcolbm.inference.problem import Problem
@@ -17,17 +19,24 @@ from dcolbm.model.priors import Prior, Proportions
 from dcolbm.model.priors.known import KnownPrior
 
 
+class Placed(NamedTuple):
+    memberships: NDArray
+    misfits: NDArray  # over the taxon blocks, after any study effect
+    divergences: NDArray  # over the taxa, before it
+
+
 @dataclass(frozen=True, eq=False)
 class FittedBlocks:
     calibration: Calibration
     alpha: NDArray
     tau: NDArray  # float32
+    usual_margins: NDArray
     most_study_effect: float  # the factor by which a new study can shift a taxon
 
     def place(
         self, table: CountTable, proportions: NDArray, margins: NDArray, shrinkage: float | None
-    ) -> tuple[NDArray, NDArray]:
-        """The memberships and the misfits of one study's samples, none of which is empty.
+    ) -> Placed:
+        """One study's samples, none of which is empty.
 
         `proportions` of the blocks are one row for all, or a row for each sample. The taxa have
         these `margins` or, with a `shrinkage`, margins of their own that are drawn towards these
@@ -49,7 +58,8 @@ class FittedBlocks:
             params = self._with_own_margins(problem, replace(params, effects=effects))
         sums, exposure, eta = sample_profiles(problem, params)
         misfits = misfit(problem.law, sums, exposure, self.alpha, eta.argmax(axis=1))
-        return eta / eta.sum(axis=1, keepdims=True, dtype=float), misfits
+        far = divergences(problem, self.tau, self.alpha, self.usual_margins)
+        return Placed(eta / eta.sum(axis=1, keepdims=True, dtype=float), misfits, far)
 
     def _with_own_margins(self, problem: Problem, params: Params) -> Params:
         for _ in range(tuning.NEW_STUDY_STEPS):

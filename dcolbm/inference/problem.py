@@ -36,6 +36,7 @@ class Problem:
     sample_margins: NDArray  # v
     constant: float  # Σ (h(x) + x log v), which no parameter changes
     n_cells: float  # zeros included
+    sample_prior: Prior  # of all the layout's samples, of which the table may hold only a part
 
     @classmethod
     def of(
@@ -79,6 +80,7 @@ class Problem:
             measured.sample_margins,
             measured.constant,
             float(cells.sum()),
+            priors[SAMPLES],
         )
 
     @property
@@ -142,7 +144,7 @@ class Problem:
             self,
             table=table,
             chunks=[self.layout.chunk(table.shards, samples)],
-            priors=(self.priors[TAXA], self.priors[SAMPLES].subset(samples)),
+            priors=(self.priors[TAXA], self.sample_prior.subset(samples)),
         )
 
     def in_one_chunk(self) -> "Problem":
@@ -171,7 +173,7 @@ class Problem:
             table.with_taxa(present),
             self.calibration.of_taxa(taxa),
             executor,
-            priors=(self.priors[TAXA].subset(taxa), self.priors[SAMPLES].subset(samples)),
+            priors=(self.priors[TAXA].subset(taxa), self.sample_prior.subset(samples)),
             studies=self.layout.studies[samples],
             effects=type(self.effects),
         )

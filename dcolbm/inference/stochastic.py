@@ -21,6 +21,9 @@ class Stochastic:
 
     order: NDArray  # the taxa with relatives side by side, so that a regular draw is stratified
 
+    def of_taxa(self, taxa: NDArray) -> "Stochastic":
+        return Stochastic(np.argsort(np.argsort(self.order)[taxa]))
+
     def warm_up(
         self, problem: Problem, fit: Fit, rng: np.random.Generator, executor: Executor = SERIAL
     ) -> Fit:

@@ -1,6 +1,7 @@
 """The E step of the samples: a map over the chunks of a table, and a sum."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -154,12 +155,15 @@ def trimmed(memberships: NDArray) -> csr_array:
     return Features(indptr, blocks, memberships[kept], kept.shape[1]).matrix()
 
 
-def sample_stats(problem: Problem, eta: NDArray, executor: Executor = SERIAL) -> SufficientStats:
+def sample_stats(
+    problem: Problem, eta: NDArray | csr_array, executor: Executor = SERIAL
+) -> SufficientStats:
     """The statistics of given memberships `eta` (n_samples, R)."""
-    entropy = membership_entropy(eta)
+    entropy = membership_entropy(eta.data[:, None] if isinstance(eta, csr_array) else eta)
     if _in_one_call(problem):
         return _stats(problem, _chunk_sums(problem.chunks[0], eta), entropy)
-    parts = np.split(eta, np.cumsum([chunk.n_samples for chunk in problem.chunks])[:-1])
+    bounds = np.cumsum([0, *(chunk.n_samples for chunk in problem.chunks)])
+    parts = (eta[first:stop] for first, stop in pairwise(bounds))
     sums = np.zeros((problem.layout.n_features, eta.shape[1]))
     results = executor.map(_chunk_sums, zip(problem.chunks, parts, strict=True))
     for chunk, part in zip(problem.chunks, results, strict=True):
@@ -167,8 +171,8 @@ def sample_stats(problem: Problem, eta: NDArray, executor: Executor = SERIAL) ->
     return _stats(problem, sums, entropy)
 
 
-def _chunk_sums(chunk: FeatureChunk, eta: NDArray) -> NDArray:
-    return membership_sums(chunk.features(), eta)
+def _chunk_sums(chunk: FeatureChunk, eta: NDArray | csr_array) -> NDArray:
+    return membership_sums(chunk.features(), eta.toarray() if isinstance(eta, csr_array) else eta)
 
 
 def sample_profiles(

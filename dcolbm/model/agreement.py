@@ -2,15 +2,36 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.optimize import linear_sum_assignment
 from scipy.special import entr
 
 from dcolbm import tuning
 
 
+def _crosstab(first: NDArray, second: NDArray, weights: NDArray | None = None) -> NDArray:
+    shape = int(first.max()) + 1, int(second.max()) + 1
+    cells = first.astype(int) * shape[1] + second
+    return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape).astype(float)
+
+
+def matching(
+    ours: NDArray, theirs: NDArray, weights: NDArray | None = None
+) -> tuple[NDArray, NDArray]:
+    """Groups paired one to one, so that they share the most.
+
+    Returns our partner, or -1, for each of theirs, and each of ours' Jaccard index with its partner.
+    """
+    shared = _crosstab(ours, theirs, weights)
+    rows, columns = linear_sum_assignment(shared, maximize=True)
+    either = shared.sum(axis=1)[rows] + shared.sum(axis=0)[columns] - shared[rows, columns]
+    partners, jaccards = np.full(shared.shape[1], -1), np.zeros(len(shared))
+    partners[columns], jaccards[rows] = rows, shared[rows, columns] / np.maximum(either, 1e-300)
+    return partners, jaccards
+
+
 def adjusted_rand(first: NDArray, second: NDArray) -> float:
     """1 for the same groups, and about 0 for unrelated ones. Labels count from 0."""
-    table = coo_array((np.ones(len(first)), (first, second))).tocsr()
+    table = _crosstab(first, second)
 
     def pairs(counts: NDArray) -> float:
         return float((counts * (counts - 1)).sum() / 2)
@@ -18,7 +39,7 @@ def adjusted_rand(first: NDArray, second: NDArray) -> float:
     rows, columns = pairs(table.sum(axis=1)), pairs(table.sum(axis=0))
     chance = rows * columns / max(pairs(np.array([len(first)], float)), 1)
     room = (rows + columns) / 2 - chance
-    return (pairs(table.data) - chance) / room if room else 1.0
+    return (pairs(table.ravel()) - chance) / room if room else 1.0
 
 
 def adjusted_information(labels: NDArray, values: NDArray) -> tuple[float, float]:

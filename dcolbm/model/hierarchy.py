@@ -17,6 +17,9 @@ class Level:
     name: str
     clades: NDArray  # of each taxon
 
+    def of_taxa(self, taxa: NDArray) -> "Level":
+        return Level(self.name, self.clades[taxa])
+
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:

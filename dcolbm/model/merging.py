@@ -27,8 +27,8 @@ def merge_losses(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
     return losses
 
 
-def merge_tree(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
-    """Merge the rows of the block totals down to one, the cheapest pair first.
+def merge_tree(law: Law, sums: NDArray, exposure: NDArray, types: NDArray | None = None) -> NDArray:
+    """Merge the rows of the block totals down to one, the cheapest pair first, and `types` last.
 
     Returns (n_blocks - 1, 3): the block that stays, the block that joins it, and the loss.
     """
@@ -37,6 +37,8 @@ def merge_tree(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
     merges = []
     while len(alive) > 1:
         losses = merge_losses(law, sums[alive], exposure[alive])
+        if types is not None and len(alive) > types.max() + 1:
+            losses[types[alive] != types[alive][:, None]] = np.inf
         first, second = np.unravel_index(losses.argmin(), losses.shape)
         stays, joins = alive[first], alive.pop(second)
         sums[stays] += sums[joins]

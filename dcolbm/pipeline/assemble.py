@@ -17,12 +17,15 @@ from dcolbm.results.axis import Axis, largest_first
 from dcolbm.results.covariates import SampleCovariates
 from dcolbm.results.record import FitRecord, Provenance
 from dcolbm.results.result import Result, Scales
+from dcolbm.results.types import Types
+from dcolbm.search.appraisal import Appraisal
 from dcolbm.search.finish import Solution
 from dcolbm.search.search import Search
 
 
 def result_of(
     found: Search,
+    appraisal: Appraisal,
     listings: tuple[Listing, Listing],
     metadata: pd.DataFrame,
     depths: Depths,
@@ -39,6 +42,7 @@ def result_of(
             labels=solution.labels[axis],
             numbers=np.arange(fit.blocks[axis]),
             proportions=problem.priors[axis].sizes(stats.prior) / problem.shape[axis],
+            stability=appraisal.of_blocks[axis],
         )
         for axis, stats in ((TAXA, fit.taxa), (SAMPLES, fit.samples))
     )
@@ -54,6 +58,8 @@ def result_of(
         coefficients = prior.basis @ fit.proportions[SAMPLES].coefficients
         covariates = SampleCovariates(coding, coefficients, samples.numbers)
     rows = {"path": found.path, "levels": found.levels, "coefficients": _coefficients(solution)}
+    numbers = np.arange(len(appraisal.separations))
+    types = Types(appraisal.types, numbers, appraisal.separations, appraisal.of_types)
     result = Result(
         calibration=problem.calibration,
         taxon_axis=taxa,
@@ -61,16 +67,17 @@ def result_of(
         sums=fit.sums,
         exposure=fit.exposure,
         scales=scales,
-        record=_record(found, provenance),
+        record=_record(found, appraisal, provenance),
         tables={name: pd.DataFrame(each) for name, each in rows.items() if each},
         metadata=describing(metadata.iloc[samples.rows].reset_index(drop=True)),
         heatmap=heatmap_summary(solution, executor),
         covariates=covariates,
+        typing=types.largest_first(samples.labels),
     )
     return result.regrouped(taxa.numbers, samples.numbers)
 
 
-def _record(found: Search, provenance: Provenance) -> FitRecord:
+def _record(found: Search, appraisal: Appraisal, provenance: Provenance) -> FitRecord:
     solution, fit, goal = found.solution, found.solution.fit, found.solution.goal
     limited = [
         goal.least[axis] < goal.most[axis] == fit.blocks[axis] < solution.problem.shape[axis]
@@ -90,6 +97,8 @@ def _record(found: Search, provenance: Provenance) -> FitRecord:
         misfit_limit=solution.misfit_limit,
         init=found.start,
         restart_agreement=found.agreement,
+        structure=appraisal.structure,
+        resamples=appraisal.resamples,
         elbo_history=fit.history,
         provenance=provenance,
         count_warnings=_count_warnings(solution, limited),

@@ -17,7 +17,7 @@ from dcolbm.data.table import CountTable
 from dcolbm.data.terms import Distances
 from dcolbm.data.totals import table_totals
 from dcolbm.errors import InputError, examples
-from dcolbm.inference.placing import FittedBlocks
+from dcolbm.inference.placing import FittedBlocks, Placed
 from dcolbm.io.lineages import RANKS
 from dcolbm.io.matching import match_taxa, positions
 from dcolbm.io.metadata import has_column
@@ -62,16 +62,21 @@ def assign_data(model: Result, data: Data, options: AssignOptions) -> pd.DataFra
         if placed.any():
             studies = _studies(model, dataset, placed)
             proportions = _proportions(model, dataset, placed, options)
-            eta, misfits = place(model, table.with_samples(placed), studies, proportions)
+            eta, misfits, far = place(model, table.with_samples(placed), studies, proportions)
             if (limit := model.record.misfit_limit) is None:
                 _log.warning("For a cut model, `fits` goes by the unknown taxa alone")
             known = unknown[placed] <= tuning.MOST_UNKNOWN_SHARE
             samples.loc[placed, "block"] = model.sample_axis.numbers[eta.argmax(axis=1)]
             samples.loc[placed, "probability"] = eta.max(axis=1).round(6)
-            samples.loc[placed, "fits"] = known & (misfits <= (limit or np.inf))
+            near = far <= (model.record.divergence_limit or np.inf)
+            samples.loc[placed, "fits"] = known & near & (misfits <= (limit or np.inf))
     reason = np.where(placed, "", np.where(depth > 0, "no reads in known taxa", "no reads"))
+    types = pd.Series(model.block_types, model.sample_axis.numbers).reindex(samples["block"]).array
     return samples.assign(
-        unknown_share=np.maximum(unknown, 0).round(6), depth=depth, reason=reason.astype(object)
+        unknown_share=np.maximum(unknown, 0).round(6),
+        depth=depth,
+        reason=reason.astype(object),
+        type=types,
     )
 
 
@@ -80,18 +85,18 @@ def place(
     table: CountTable,
     studies: pd.Series | None = None,
     proportions: NDArray | None = None,
-) -> tuple[NDArray, NDArray]:
-    """The memberships and misfits of a table over the model's taxa, with no empty sample.
+) -> Placed:
+    """The samples of a table over the model's taxa, with no empty sample.
 
     The samples' `studies` are for an adjusted model, and their `proportions` for one with
     covariates. A study that the fit never saw gets margins of its own.
     """
     tau, most_effect = model.taxon_axis.memberships.toarray(), model.record.most_study_effect
-    blocks = FittedBlocks(model.calibration, model.alpha, tau, most_effect or np.inf)
     scales, usual = model.scales, model.scales.usual_margins()
+    blocks = FittedBlocks(model.calibration, model.alpha, tau, usual, most_effect or np.inf)
     codes, names = (np.zeros(table.n_samples), [None]) if studies is None else pd.factorize(studies)
     columns = positions(names, model.record.studies or [])
-    eta, misfits = np.zeros((table.n_samples, model.alpha.shape[1])), np.zeros(table.n_samples)
+    eta, misfits, far = np.zeros((len(codes), model.alpha.shape[1])), *np.zeros((2, len(codes)))
     with computing(ComputeOptions(workers=0), table.step_cost):
         for code, column in enumerate(columns):
             own, margins, shrinkage = codes == code, usual, None
@@ -104,8 +109,8 @@ def place(
             elif studies is not None:
                 shrinkage = tuning.NEW_STUDY_PRIOR_SAMPLES * scales.sample_margins.mean()
             rho = model.sample_axis.proportions if proportions is None else proportions[own]
-            eta[own], misfits[own] = blocks.place(part, rho, margins, shrinkage)
-    return eta, misfits
+            eta[own], misfits[own], far[own] = blocks.place(part, rho, margins, shrinkage)
+    return Placed(eta, misfits, far)
 
 
 def taxon_nodes(model: Result, dataset: Dataset) -> tuple[NDArray, NDArray]:

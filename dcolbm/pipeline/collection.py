@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.data.parts import split
 from dcolbm.data.selection import select
+from dcolbm.data.studies import subject_codes
 from dcolbm.errors import InputError
 from dcolbm.model.laws import Law
 from dcolbm.options import CollectionOptions
@@ -18,6 +19,7 @@ from dcolbm.pipeline.workspace import Workspace
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.record import CollectionRecord
 from dcolbm.results.result import Result
+from dcolbm.search.appraisal import Resampling, appraise
 from dcolbm.search.collections.groups import Group, GroupFitter
 from dcolbm.search.collections.joint import FREE_AXES, Variant, calibrated_members
 from dcolbm.search.collections.partition import dissimilarities, partition
@@ -39,6 +41,7 @@ def fit_collection(
         check_counts(dataset, law)
         selection = select(dataset, options, executor)
         parts = split(dataset, selection, options.by, executor)
+        subjects = subject_codes(dataset, options.subject)
         tables = [part.table for part in parts.each]
         depth = law.reference_depth(selection.totals.depths)
         members = calibrated_members(tables, law, depth, options.dispersion, executor)
@@ -60,7 +63,13 @@ def fit_collection(
         for group in groupings[best]:
             own, names = parts.joined(group), [parts.each[k].name for k in group]
             found, listings = fitter.fit(group, best), (own.taxa, own.samples)
-            model = result_of(found, listings, own.metadata, own.depths, inputs, executor)
+            of_samples = None if subjects is None else subjects[own.rows]
+            resampling = Resampling(options.resamples, options.seed, of_samples, len(group) > 1)
+            sound = own.depths.sound() if law.quasi else None
+            appraisal = appraise(found.solution, resampling, executor, sound)
+            model = result_of(
+                found, appraisal, listings, own.metadata, own.depths, inputs, executor
+            )
             models.append(model.recording(model=best.model, density=best.density, studies=names))
             if own.hidden:
                 hidden.append((model, own.hidden, own.depths))

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.analysis.held_out import held_out_scores
@@ -15,12 +16,15 @@ from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import SampleCoding, sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection, select
-from dcolbm.data.studies import confounded, study_codes, study_names
+from dcolbm.data.studies import confounded, study_codes, study_names, subject_codes
 from dcolbm.errors import InputError
 from dcolbm.inference.calibrate import calibrate
+from dcolbm.inference.divergence import divergences
 from dcolbm.inference.effects import Effects, StudyEffects
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.stochastic import Stochastic
+from dcolbm.model.laws import Law
+from dcolbm.model.misfit import misfit_limit
 from dcolbm.model.priors import Prior
 from dcolbm.model.priors.phylogenetic import TreePrior
 from dcolbm.options import FitOptions
@@ -32,6 +36,7 @@ from dcolbm.pipeline.settings import check_counts, goal_of, law_of
 from dcolbm.pipeline.warm import WarmStart, warm_start
 from dcolbm.pipeline.workspace import Workspace
 from dcolbm.results.result import Result
+from dcolbm.search.appraisal import Appraisal, Resampling, appraise
 from dcolbm.search.config import SearchConfig
 from dcolbm.search.search import Search, search
 from dcolbm.store.opening import Data, open_dataset
@@ -48,6 +53,8 @@ class Prepared:
     ancestry: Ancestry | None
     coding: SampleCoding
     studies: pd.Series | None  # of the fitted samples, if they are adjusted for
+    subjects: NDArray | None  # of the fitted samples
+    sound: NDArray | None  # those that shape the blocks, if not all do
     warm: WarmStart | None
 
 
@@ -62,11 +69,18 @@ def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result |
             clock["prepare"] = time.perf_counter()
             found = search(prepared.problem, config, executor)
             clock["search"] = time.perf_counter()
-            result = _result(data, dataset, options, prepared, config, found, executor)
+            config.say("Finding types, with %d refits for their stability", options.resamples)
+            resampling = Resampling(options.resamples, options.seed, prepared.subjects)
+            appraisal = appraise(found.solution, resampling, executor, prepared.sound)
+            clock["types_and_stability"] = time.perf_counter()
+            result = _result(data, dataset, options, prepared, found, appraisal, executor)
     for warning in result.record.warnings:
         _log.warning(warning)
     timings = {step: round(clock[step] - clock[before], 3) for before, step in pairwise(clock)}
-    return (match_labels(result, earlier) if earlier else result).recording(timings=timings)
+    result = result.recording(
+        method="stochastic" if config.stochastic else "exact", timings=timings
+    )
+    return match_labels(result, earlier) if earlier else result
 
 
 def prepare(
@@ -85,11 +99,12 @@ def prepare(
     if options.adjust_for:
         studies = study_names(dataset, options.adjust_for, fitted).iloc[selection.samples.rows]
         codes = study_codes(studies)[0]
+    subjects, sound = subject_codes(dataset, options.subject), _sound(selection, law)
     if warm := earlier and warm_start(earlier, selection, ancestry, options):
         calibration = warm.calibration
     else:
-        depth, sound = law.reference_depth(selection.totals.depths), selection.totals.depths.sound()
-        calibration = calibrate(selection.table.with_samples(sound), law, depth, options.dispersion, None if codes is None else codes[sound])
+        depth = law.reference_depth(selection.totals.depths)
+        calibration = calibrate(selection.table, law, depth, options.dispersion, codes, sound)
     problem = Problem.of(
         selection.table,
         calibration,
@@ -98,7 +113,14 @@ def prepare(
         studies=codes,
         effects=StudyEffects if codes is not None and codes.any() else Effects,
     )
-    return Prepared(problem, selection, ancestry, coding, studies, warm or None)
+    subjects = None if subjects is None else subjects[selection.samples.rows]
+    return Prepared(problem, selection, ancestry, coding, studies, subjects, sound, warm or None)
+
+
+def _sound(selection: Selection, law: Law) -> NDArray | None:
+    """The samples that are not nearly empty, if the others are worth setting aside."""
+    sound, on_disk = selection.totals.depths.sound(), not selection.table.shards[0].is_held
+    return sound if law.quasi and (~sound).mean() > on_disk * tuning.FEW_NEARLY_EMPTY else None
 
 
 def search_config(prepared: Prepared, options: FitOptions) -> SearchConfig:
@@ -121,6 +143,7 @@ def search_config(prepared: Prepared, options: FitOptions) -> SearchConfig:
         start=(warm.tau, warm.eta) if warm else None,
         tree_prior=ancestry.hierarchy if ancestry and options.phylo_prior else None,
         stochastic=stochastic,
+        sound=prepared.sound,
     )
 
 
@@ -129,13 +152,14 @@ def _result(
     dataset: Dataset,
     options: FitOptions,
     prepared: Prepared,
-    config: SearchConfig,
     found: Search,
+    appraisal: Appraisal,
     executor: Executor,
 ) -> Result:
     selection, ancestry, studies = prepared.selection, prepared.ancestry, prepared.studies
     result = result_of(
         found,
+        appraisal,
         (selection.taxa, selection.samples),
         dataset.described_samples,
         selection.totals.depths,
@@ -147,8 +171,7 @@ def _result(
     strength = prior.strength if isinstance(prior, TreePrior) else 0.0
     result = result.recording(
         calibrated_on=warm.calibrated_on if warm else prepared.problem.shape[SAMPLES],
-        method="stochastic" if config.stochastic else "exact",
-        phylo_strength=strength if config.tree_prior else None,
+        phylo_strength=strength if options.phylo_prior else None,
     )
     if ancestry:
         result = replace(result, ancestry=(ancestry.tree, ancestry.leaves))
@@ -157,6 +180,7 @@ def _result(
         result = result.recording(
             adjusted_for=studies.name,
             most_study_effect=tuning.MOST_STUDY_EFFECT,
+            divergence_limit=_divergence_limit(result, found, prepared.sound),
             studies=study_codes(studies)[1],
             confounded=confounded(dataset.metadata.iloc[selection.samples.rows], studies),
         )
@@ -164,3 +188,9 @@ def _result(
         scores = held_out_scores([(result, selection.hidden, selection.totals.depths)])
         result = result.recording(held_out=scores)
     return result
+
+
+def _divergence_limit(result: Result, found: Search, sound: NDArray | None) -> float:
+    problem, fit = found.solution.problem, found.solution.fit
+    fitted = divergences(problem.pilot, fit.tau, fit.alpha, result.scales.usual_margins())
+    return misfit_limit(fitted if sound is None else fitted[sound[problem.table.pilot.samples]])

@@ -1,6 +1,7 @@
 """The taxa, or the samples, of a fitted model."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy.special import entr, xlogy
 from dcolbm.data.selection import Listing
 from dcolbm.errors import InputError, examples
 from dcolbm.io.matching import positions
+from dcolbm.model.stability import Stability
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Axis(Listing):
     labels: NDArray  # each node's block
     numbers: NDArray
     proportions: NDArray  # the fit's mean memberships
+    stability: Stability
 
     @property
     def sizes(self) -> NDArray:
@@ -43,8 +46,8 @@ class Axis(Listing):
             )
         return found
 
-    def table(self) -> pd.DataFrame:
-        """A row for each id, with its `block` and the `probability` of that."""
+    def table(self, **more: Any) -> pd.DataFrame:
+        """A row for each id, with its `block`. `more` are further columns, by node."""
         probability = self.memberships[np.arange(len(self.labels)), self.labels].astype(float)
         fitted = pd.DataFrame(
             {
@@ -52,8 +55,9 @@ class Axis(Listing):
                 "probability": np.minimum(probability, 1).round(6),
             }
         )
-        placed = fitted.reindex(self.nodes).reset_index(drop=True)
-        return pd.concat([self.ids, placed, self.facts], axis=1)
+        last = pd.DataFrame(more | {"block_stability": self.stability.stays.astype(float).round(3)})
+        placed, last = (each.reindex(self.nodes).reset_index(drop=True) for each in (fitted, last))
+        return pd.concat([self.ids, placed, self.facts, last], axis=1)
 
     def regrouped(self, groups: NDArray) -> tuple["Axis", NDArray]:
         """Block k pooled into `groups[k]`, with the groups numbered from 1, largest first.
@@ -68,6 +72,7 @@ class Axis(Listing):
             labels=position[self.labels],
             numbers=np.arange(1, pooling.shape[1] + 1),
             proportions=self.proportions @ pooling,
+            stability=self.stability.regrouped(self.labels, position),
         )
         return axis, pooling
 

@@ -49,6 +49,8 @@ class CollectionResult(Generic[R]):
             "density": records[0].density,
             "groups": self.groups,
             "group_blocks": [list(model.sums.shape) for model in self.models],
+            "group_types": [model.summary["sample_types"] for model in self.models],
+            "group_structure": [record.structure for record in records],
             "group_bicl": [record.bicl for record in records],
             **asdict(records[0].provenance),
             **self.record.summary(),
@@ -66,6 +68,11 @@ class CollectionResult(Generic[R]):
     @property
     def blocks(self) -> pd.DataFrame:
         return self._stacked("blocks")
+
+    @property
+    def types(self) -> pd.DataFrame:
+        frames = [model.types.assign(group=k) for k, model in enumerate(self.models, 1)]
+        return pd.concat(frames, ignore_index=True)
 
     @property
     def proportions(self) -> pd.DataFrame:
@@ -87,4 +94,7 @@ class CollectionResult(Generic[R]):
 
     def _stacked(self, name: str) -> pd.DataFrame:
         frames = [getattr(model, name).assign(group=k) for k, model in enumerate(self.models, 1)]
-        return pd.concat(frames, ignore_index=True)
+        stacked = pd.concat(frames, ignore_index=True)
+        # The columns of types and stability are the last, as they are in a single fit.
+        last = [name for name in stacked if name == "type" or name.endswith("_stability")]
+        return stacked[[*stacked.columns.drop(last), *last]]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.depth import Depths
 from dcolbm.model.laws import LAWS
+from dcolbm.model.stability import Stability
 
 Arrays = dict[str, dict[str, NDArray]]  # by group, and then by name
 
@@ -24,7 +25,7 @@ _FILTERS_OF_VERSION_1 = ("keep-", "drop-", "exclude-taxa", "min-depth", "min-pre
 
 
 def from_version_1(attributes: dict[str, Any], groups: Arrays) -> None:
-    """Add what version 2 has: the notes apart, who was filtered out, and the samples' weights."""
+    """Add the notes apart, who was filtered out, the samples' weights and an unknown stability."""
     summary, own = attributes["summary"], _KEYS_OF_VERSION_1.split()
     if "table" in groups["taxa/ids"]:
         own += ["model", "density"]
@@ -33,6 +34,8 @@ def from_version_1(attributes: dict[str, Any], groups: Arrays) -> None:
         reasons = groups[f"{axis}/facts"]["reason"]
         filtered = [reason.startswith(_FILTERS_OF_VERSION_1) for reason in reasons]
         groups[axis]["filtered"] = np.array(filtered)
+        sizes = (len(groups[axis][name]) for name in ("labels", "numbers"))
+        groups[f"{axis}/stability"] = vars(Stability.unknown(*sizes))
 
     # Version 1 has the samples' totals from before the filters, and no depth for proportions.
     law = attributes["law"]

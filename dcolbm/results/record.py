@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 from dcolbm.data.filters import Coverage
 from dcolbm.data.selection import FilterStep
@@ -32,6 +32,8 @@ class Changes(TypedDict):
     sample_blocks_gone: list[int]
     samples_new: int
     samples_moved: int
+    types_born: NotRequired[list[int]]
+    types_gone: NotRequired[list[int]]
 
 
 class HighestNumbers(TypedDict):
@@ -39,6 +41,7 @@ class HighestNumbers(TypedDict):
 
     taxon: int
     sample: int
+    type: NotRequired[int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +86,8 @@ class FitRecord:
     misfit_limit: float | None
     init: str
     restart_agreement: list[float]
+    structure: str | None = None  # none, gradient or types. A model of version 1 has no verdict.
+    resamples: int = 0
     # Of a fit of one table:
     calibrated_on: int | None = None  # samples
     method: str | None = None
@@ -90,6 +95,7 @@ class FitRecord:
     phylo_strength: float | None = None
     adjusted_for: str | None = None
     most_study_effect: float | None = None  # A model of version 1 has no such bound.
+    divergence_limit: float | None = None  # from which a new sample fits no block, when adjusted
     confounded: list[str] | None = None
     # Of a group of a collection:
     model: str | None = None
@@ -129,7 +135,7 @@ class FitRecord:
         """Flat, and without the notes."""
         values = asdict(self)
         provenance, _, _ = (values.pop(name) for name in ("provenance", "count_warnings", "notes"))
-        may_be_null = ["misfit_limit"] + (
+        may_be_null = ["misfit_limit", "structure"] + (
             [] if self.in_collection else ["ancestry", "phylo_strength"]
         )
         return _without_nulls(values, may_be_null) | provenance | {"warnings": self.warnings}

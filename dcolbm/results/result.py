@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.arrays import IntegerArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
@@ -23,6 +24,7 @@ from dcolbm.results.axis import Axis
 from dcolbm.results.covariates import SampleCovariates
 from dcolbm.results.heatmap import HeatmapSummary
 from dcolbm.results.record import FitRecord
+from dcolbm.results.types import Types
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Result:
     heatmap: HeatmapSummary
     ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
     covariates: SampleCovariates | None = None
+    typing: Types | None = None  # A model of version 1 has none.
 
     def __repr__(self) -> str:
         return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
@@ -78,11 +81,21 @@ class Result:
             **self.law_summary(),
             "taxon_blocks": self.sums.shape[0],
             "sample_blocks": self.sums.shape[1],
+            "sample_types": len(self.typing.numbers) if self.typing else None,
             "n_taxa": len(self.taxon_axis.nodes),
             "n_samples": len(self.sample_axis.nodes),
             "n_taxa_fitted": len(self.taxon_axis.labels),
             "n_samples_fitted": len(self.sample_axis.labels),
+            **self._objective(),
             **self.record.summary(),
+        }
+
+    def _objective(self) -> dict[str, Any]:
+        """What the search maximises, in the summary's own words, and its value."""
+        name, toll = self.record.criterion, self.record.taxon_block_toll
+        return {
+            "maximised": f"{name} - taxon_block_toll * taxon_blocks" if toll else name,
+            "objective": getattr(self.record, name) - toll * self.sums.shape[0],
         }
 
     def law_summary(self) -> dict[str, Any]:
@@ -95,8 +108,26 @@ class Result:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """Every input sample, with its block or the reason for having none."""
-        return self.sample_axis.table()
+        """Every input sample, with its block and type or the reason for having none."""
+        axis = self.sample_axis
+        stays = self.typing.stability.stays if self.typing else np.full(len(axis.labels), np.nan)
+        return axis.table(
+            type=self.block_types[axis.labels], type_stability=stays.astype(float).round(3)
+        )
+
+    @property
+    def block_types(self) -> IntegerArray:
+        """The number of each sample block's type."""
+        if self.typing is None:
+            return pd.array([None] * self.sums.shape[1], "Int64")
+        return pd.array(self.typing.numbers[self.typing.of_block], "Int64")
+
+    @cached_property
+    def types(self) -> pd.DataFrame:
+        """Every type: its blocks, its size, its stability, and its separation from the nearest."""
+        if self.typing is None:
+            raise InputError("this model was stored before there were types: fit the table again")
+        return self.typing.table(self.sample_axis)
 
     @cached_property
     def taxa(self) -> pd.DataFrame:
@@ -203,15 +234,19 @@ class Result:
                 "n_samples": self.sample_axis.sizes[r],
                 "alpha": self.alpha[q, r],
                 "enrichment": self.alpha[q, r] / overall[q],
+                "type": self.block_types[r],
+                "taxon_block_stability": self.taxon_axis.stability.jaccards[q].round(3),
+                "sample_block_stability": self.sample_axis.stability.jaccards[r].round(3),
             }
         )
 
     @cached_property
     def merge_trees(self) -> tuple[NDArray, NDArray]:
         """For the taxa and for the samples, as `model.merging.merge_tree` gives them."""
+        types = self.typing.of_block if self.typing else None
         return (
             merge_tree(self.law, self.sums, self.exposure),
-            merge_tree(self.law, self.sums.T, self.exposure.T),
+            merge_tree(self.law, self.sums.T, self.exposure.T, types),
         )
 
     @property
@@ -236,7 +271,7 @@ class Result:
         Returns
         -------
         Model
-            Its blocks are unions of these.
+            Its blocks are unions of these. A cut at the number of types gives the types.
 
         Examples
         --------
@@ -268,6 +303,7 @@ class Result:
             log_likelihood=log_likelihood,
             cut_from=list(self.sums.shape),
             misfit_limit=None,
+            divergence_limit=None,
             restart_agreement=[],
             at_limit=False,
             count_warnings=[],
@@ -282,6 +318,7 @@ class Result:
         """Blocks pooled into these groups, which are numbered from 1, largest first."""
         taxa, rows = self.taxon_axis.regrouped(taxon_groups)
         samples, columns = self.sample_axis.regrouped(sample_groups)
+        positions = columns.argmax(axis=1)
         sums, exposure = (rows.T @ totals @ columns for totals in (self.sums, self.exposure))
         return replace(
             self,
@@ -290,7 +327,8 @@ class Result:
             sums=sums,
             exposure=exposure,
             heatmap=self.heatmap.regrouped(rows, columns),
-            covariates=self.covariates and self.covariates.regrouped(columns.argmax(axis=1)),
+            covariates=self.covariates and self.covariates.regrouped(positions),
+            typing=self.typing and self.typing.regrouped(self.sample_axis.labels, positions),
         )
 
     def _score(self) -> float:

@@ -17,6 +17,7 @@ from dcolbm.errors import InputError
 from dcolbm.io.tree import Tree
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.laws import LAWS
+from dcolbm.model.stability import Stability
 from dcolbm.results.axis import Axis
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.covariates import SampleCovariates
@@ -24,11 +25,13 @@ from dcolbm.results.heatmap import HeatmapSummary
 from dcolbm.results.migration import Arrays, from_version_1
 from dcolbm.results.record import CollectionRecord, FitRecord
 from dcolbm.results.result import Result, Scales
+from dcolbm.results.types import Types
 from dcolbm.store.annotations import frame_arrays, frame_of
 from dcolbm.store.groups import Group
 
 FORMAT, VERSION = "dcolbm-model", 2
 _AXIS = ("nodes", "filtered", "labels", "numbers", "proportions")
+_TYPES = ("of_block", "numbers", "separations")
 _SCALES = ("sample_margins", "sample_weights", "studies", "log_densities")
 
 
@@ -45,8 +48,12 @@ def write_model(model: Result, folder: Path) -> None:
     groups["scales"]["weights"] = calibration.taxon_weights
     for name, axis in (("taxa", model.taxon_axis), ("samples", model.sample_axis)):
         groups[name] = {part: getattr(axis, part) for part in _AXIS}
+        groups[f"{name}/stability"] = vars(axis.stability)
         groups[f"{name}/memberships"] = _sparse_arrays(axis.memberships)
         groups[f"{name}/ids"], groups[f"{name}/facts"] = _columns(axis.ids), _columns(axis.facts)
+    if model.typing:
+        groups["types"] = {part: getattr(model.typing, part) for part in _TYPES}
+        groups["types/stability"] = vars(model.typing.stability)
     if model.ancestry:
         tree, leaves = model.ancestry
         groups["tree"] = {"parents": tree.parents, "lengths": tree.lengths, "leaves": leaves}
@@ -113,9 +120,13 @@ def read_model(path: str | Path) -> Result:
 
 
 def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
+    def stability_of(name: str) -> Stability:
+        return Stability(**groups[f"{name}/stability"])
+
     def axis(name: str) -> Axis:
         ids, facts = (pd.DataFrame(groups[f"{name}/{part}"]) for part in ("ids", "facts"))
-        return Axis(ids, facts, memberships=_sparse(groups[f"{name}/memberships"]), **groups[name])
+        memberships, stability = _sparse(groups[f"{name}/memberships"]), stability_of(name)
+        return Axis(ids, facts, memberships=memberships, stability=stability, **groups[name])
 
     law, scales = attributes["law"], groups["scales"]
     kind, depth = LAWS[law.pop("name")], law.pop("reference_depth")
@@ -146,6 +157,9 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         heatmap=HeatmapSummary(**groups["portrait"]),
         ancestry=ancestry,
         covariates=covariates,
+        typing=Types(**groups["types"], stability=stability_of("types"))
+        if "types" in groups
+        else None,
     )
 
 

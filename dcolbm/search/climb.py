@@ -30,6 +30,7 @@ class Climb:
     budget: float  # sweeps; once they are spent, the window stays shut
     rng: np.random.Generator
     patience: int = tuning.PATIENCE  # turns of the window without a gain, after which it closes
+    tolerance: float = tuning.CLIMB_TOLERANCE
     path: list[dict[str, Any]] = field(default_factory=list)  # every model fitted
     greedy: bool = True  # whether the next round is
     detours: int = 0  # so far
@@ -153,7 +154,7 @@ class _Rounds:
         if self.stochastic:
             start = self.stochastic.warm_up(self.problem, start, climb.rng, self.executor)
         known = start.elbo if self.problem.is_small and not self.stochastic else -np.inf
-        stop = Stop(climb.null, tuning.CLIMB_TOLERANCE, tuning.CLIMB_SWEEPS, target, known)
+        stop = Stop(climb.null, climb.tolerance, tuning.CLIMB_SWEEPS, target, known)
         fit = em(self.problem, start, stop, self.executor)
         climb.budget -= len(fit.history)
         climb.path.append(path_row(self.problem, fit, move))

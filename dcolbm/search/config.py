@@ -51,6 +51,7 @@ class SearchConfig:
     start: tuple[NDArray, NDArray] | None = None  # τ and η, in place of any restart
     tree_prior: Hierarchy | None = None
     stochastic: Stochastic | None = None
+    sound: NDArray | None = None  # the samples that shape the blocks, if not all do
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     effort: float = 1.0  # on the window of a restart
     quiet: bool = False  # for one search among many
@@ -59,6 +60,16 @@ class SearchConfig:
     def kind(self) -> str:
         """Of the restarts. With both, one tree start runs beside them."""
         return "spectral" if self.spectral else "tree"
+
+    def on_sound(self, taxa: NDArray) -> "SearchConfig":
+        """For the sound samples as a table of their own, which has these `taxa`."""
+        return replace(
+            self,
+            levels=self.levels and [level.of_taxa(taxa) for level in self.levels],
+            start=self.start and (self.start[0][taxa], self.start[1][self.sound]),
+            stochastic=self.stochastic and self.stochastic.of_taxa(taxa),
+            sound=None,
+        )
 
     def say(self, message: str, *values: object, **extra: object) -> None:
         _log.log(logging.DEBUG if self.quiet else logging.INFO, message, *values, extra=extra)

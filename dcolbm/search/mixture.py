@@ -86,6 +86,11 @@ class Mixture:
         gains += np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))  # log(1 + e^odds)
         return shares, self._members_times(gains).column_sums()
 
+    def placed_like(self, nodes: NDArray, labels: NDArray) -> NDArray:
+        """Every node's likeliest block, of the blocks in which these `nodes` have these `labels`."""
+        totals = Features.one_hot(labels, labels.max() + 1).summed_by(self._rows[nodes])
+        return (self._rows @ self._weights(totals).T.astype(np.float32)).argmax(axis=1)
+
     @cached_property
     def _rows(self) -> NDArray:
         """Each node's sums, its exposures and a one: what its log-membership is linear in."""

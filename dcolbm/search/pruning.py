@@ -33,7 +33,9 @@ def pruned(
     n_groups = int(groups.max()) + 1
     if n_groups == len(groups) or goal.least[SAMPLES] > 1 or not problem.law.quasi:
         return replace(solution, structured=n_groups > 1)
-    start = from_stats(problem, fit.tau, fit.samples.regrouped(np.eye(n_groups)[groups]), fit.effects)
+    start = from_stats(
+        problem, fit.tau, fit.samples.regrouped(np.eye(n_groups)[groups]), fit.effects
+    )
     narrower = replace(goal, most=(goal.most[TAXA], n_groups))
     climb = Climb(narrower, start, null, 0, np.random.default_rng([seed, 5]))
     fit = climb.run(problem, executor)
@@ -55,7 +57,9 @@ def real_groups(review: Review, fit: Fit) -> NDArray:
     evident = [
         np.concatenate(sides)
         for sides in forks
-        if has_own_taxa(*(np.array([each[side].sum(axis=0) for side in sides]) for each in (sightings, sizes)))
+        if has_own_taxa(
+            *(np.array([each[side].sum(axis=0) for side in sides]) for each in (sightings, sizes))
+        )
     ]
     for sides in reversed(forks):
         blocks = np.concatenate(sides)

@@ -43,6 +43,8 @@ def _suspects(solution: Solution, executor: Executor) -> NDArray:
     """The samples that fit worst, and the small blocks, of which one may hold two types."""
     problem, fit, labels = solution.problem, solution.fit, solution.labels[SAMPLES]
     far = divergences(problem, fit.tau, fit.alpha, problem.effects.usual_levels, executor)
+    # A shallow sample is far from any block.
+    far *= np.minimum(problem.sample_margins, np.median(problem.sample_margins))
     count = min(tuning.MOST_SUSPECTS, max(int(tuning.SUSPECT_SHARE * len(labels)), 1))
     sizes = np.bincount(labels)
     smallest = np.argsort(sizes, kind="stable")
@@ -68,7 +70,8 @@ def _with_own_taxa(
     return [
         groups == group
         for group, size in enumerate(np.bincount(groups))
-        if size and has_own_taxa(np.array([in_groups[group], in_usual]), np.array([size, len(usual)]))
+        if size
+        and has_own_taxa(np.array([in_groups[group], in_usual]), np.array([size, len(usual)]))
     ]
 
 

@@ -1,6 +1,6 @@
 """Independent searches of the pilot, side by side, until they agree."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +62,7 @@ def run_restarts(
 
 
 def _task(pilot: Problem, taxa: NDArray, config: SearchConfig) -> _Task:
-    levels = [replace(level, clades=level.clades[taxa]) for level in config.levels or ()]
+    levels = [level.of_taxa(taxa) for level in config.levels or ()]
     # Beside spectral starts, a tree start is worth a window only on a very wide table.
     in_earnest = not config.spectral or pilot.shape[TAXA] > tuning.WIDE_TAXA
     efforts = {"spectral": config.effort, "tree": config.effort if in_earnest else 0}

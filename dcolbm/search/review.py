@@ -24,24 +24,49 @@ class Review:
     weights: NDArray  # how many of its block's samples each stands for
 
     @classmethod
-    def of(cls, problem: Problem, labels: NDArray, executor: Executor) -> "Review":
-        pilot, sizes = problem.table.pilot, np.bincount(labels)
-        in_pilot = np.bincount(labels[pilot.samples], minlength=len(sizes))
-        rng, extra = np.random.default_rng(0), np.zeros(len(labels), bool)
-        wanted = np.minimum(sizes, tuning.LEAST_REVIEWED) - in_pilot
-        for block in np.flatnonzero(wanted > 0):
-            others = np.setdiff1d(np.flatnonzero(labels == block), pilot.samples, True)
-            extra[rng.choice(others, wanted[block], replace=False)] = True
-        rows, part = np.append(pilot.samples, np.flatnonzero(extra)), problem.pilot
-        if extra.any():
-            shards = pilot.table.shards + problem.table.with_samples(extra).held(executor).shards
-            part = problem.part(CountTable(shards, pilot.table.n_taxa), rows)
-        own = labels[rows]
-        return cls(part, rows, own, sizes[own] / np.bincount(own)[own])
+    def of(
+        cls, problem: Problem, labels: NDArray, executor: Executor, sound: NDArray | None = None
+    ) -> "Review":
+        """Of the `sound` samples alone, except in a block that has none."""
+        sound = np.ones(len(labels), bool) if sound is None else sound
+        eligible = sound | (np.bincount(labels, sound) == 0)[labels]
+        pilot, sizes = problem.table.pilot, np.bincount(labels[eligible])
+        rows, extra = pilot.samples[eligible[pilot.samples]], np.zeros(len(labels), bool)
+        lacking = np.minimum(sizes, tuning.LEAST_REVIEWED)
+        lacking -= np.bincount(labels[rows], minlength=len(sizes))
+        rng = np.random.default_rng(0)
+        for block in np.flatnonzero(lacking > 0):
+            others = np.setdiff1d(np.flatnonzero(eligible & (labels == block)), rows, True)
+            extra[rng.choice(others, lacking[block], replace=False)] = True
+        shards = pilot.table.with_samples(eligible[pilot.samples]).shards
+        shards += problem.table.with_samples(extra).held(executor).shards
+        rows = np.append(rows, np.flatnonzero(extra))
+        part = problem.part(CountTable(shards, problem.table.n_taxa), rows)
+        return cls(part, rows, labels[rows], _weights(sizes, labels[rows]))
+
+    def thinned(self, count: int) -> NDArray:
+        """The positions of about so many of these samples, with enough of every block."""
+        rng, sizes = np.random.default_rng(0), np.bincount(self.labels, self.weights)
+        wanted = np.maximum(count * sizes / sizes.sum(), tuning.LEAST_REVIEWED).astype(int)
+        members = (rng.permutation(np.flatnonzero(self.labels == k)) for k in range(len(sizes)))
+        kept = np.concatenate([each[:most] for each, most in zip(members, wanted, strict=True)])
+        return np.arange(len(self.rows)) if len(self.rows) <= count else np.sort(kept)
+
+    def part(self, positions: NDArray) -> "Review":
+        if len(positions) == len(self.rows):
+            return self
+        table = self.problem.table.with_samples(np.bincount(positions, minlength=len(self.rows)))
+        rows, labels = self.rows[positions], self.labels[positions]
+        weights = _weights(np.bincount(self.labels, self.weights), labels)
+        return Review(self.problem.part(table.in_memory(), rows), rows, labels, weights)
 
     @cached_property
     def samples(self) -> Samples:
         return replace(samples_of(self.problem), weights=self.weights)
+
+
+def _weights(sizes: NDArray, labels: NDArray) -> NDArray:
+    return sizes[labels] / np.bincount(labels)[labels]
 
 
 def samples_of(part: Problem) -> Samples:

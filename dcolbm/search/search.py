@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.inference.em import from_memberships, single_block
+from dcolbm.arrays import indicator
+from dcolbm.inference.em import from_memberships, from_stats, single_block
 from dcolbm.inference.params import Fit
-from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.problem import SAMPLES, Problem
+from dcolbm.inference.sweep import sample_stats
 from dcolbm.model.agreement import adjusted_rand
 from dcolbm.parallel.executor import SERIAL, Executor
 from dcolbm.search.climb import Climb, path_row, sweeps_for
@@ -19,7 +21,7 @@ from dcolbm.search.finish import Solution, finish
 from dcolbm.search.pruning import pruned
 from dcolbm.search.rare import with_rare_blocks
 from dcolbm.search.restarts import Start, run_restarts
-from dcolbm.search.starts import Restart
+from dcolbm.search.starts import on_all_taxa
 from dcolbm.search.strength import with_tree_prior
 
 
@@ -36,16 +38,25 @@ class Search:
 
 def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) -> Search:
     """The best model found."""
+    if config.sound is None:
+        found = _with_real_blocks(_climbed(problem, config, executor), config, executor)
+    else:
+        found = _on_sound_samples(problem, config.sound, config, executor)
+    solution = _under_tree_prior(found, config, executor)
+    path = [*found.path, {"stage": "final", **path_row(problem, solution.fit, "converge")}]
+    return replace(found, solution=solution, path=path)
+
+
+def _climbed(problem: Problem, config: SearchConfig, executor: Executor) -> Search:
     config = replace(config, goal=config.goal.on(problem))
     null = config.checkpoints.once("null", partial(single_block, problem, executor))
     path = [{"stage": "null", **path_row(problem, null, "start")}]
     refine = partial(_refined, problem, config, executor, null.elbo, path)
-    conclude = partial(_concluded, config, executor, null.elbo, path)
     if config.start:
         start = from_memberships(problem, *config.start, executor=executor)
         # On a large table, a warm start gets greedy moves alone.
         budget = sweeps_for(problem, tuning.WARM_EFFORT) if problem.is_small else 0
-        return Search(conclude(refine(start, "warm", budget)), null, path, "warm")
+        return Search(refine(start, "warm", budget), null, path, "warm")
 
     pilot, taxa = problem.pilot_alone()
     restarts = run_restarts(pilot, taxa, config, executor)
@@ -54,13 +65,15 @@ def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) 
     solutions = {}
     for name in _finalists(problem, list(restarts)):
         budget = restarts[name].budget if problem.is_small else sweeps_for(problem)
-        solutions[name] = refine(_on_all_taxa(problem, restarts[name], taxa), str(name), budget)
+        tau = on_all_taxa(problem, restarts[name].tau, taxa)
+        start = from_memberships(problem.pilot, tau, restarts[name].eta)
+        solutions[name] = refine(start, str(name), budget)
     best = max(solutions, key=lambda name: config.goal.score(solutions[name].fit))
     others = [name for name in restarts if name.kind == config.kind and not name.is_cross]
     labels = {name: restart.eta.argmax(axis=1) for name, restart in restarts.items()}
     agreement = [adjusted_rand(labels[best], labels[name]) for name in others if name != best]
     levels = next((restarts[name].levels for name in restarts if name.kind == "tree"), [])
-    return Search(conclude(solutions[best]), null, path, best.kind, levels, agreement)
+    return Search(solutions[best], null, path, best.kind, levels, agreement)
 
 
 def _finalists(problem: Problem, ranked: list[Start]) -> list[Start]:
@@ -89,34 +102,49 @@ def _refined(
     return finish(problem, goal, fit, null, config.seed, executor)
 
 
-def _concluded(
-    config: SearchConfig,
-    executor: Executor,
-    null: float,
-    path: list[dict[str, Any]],
-    solution: Solution,
-) -> Solution:
-    """With blocks for rare types, with none for noise, and under the tree prior if it pays."""
-    problem, goal, seed = solution.problem, solution.goal, config.seed
+def _with_real_blocks(found: Search, config: SearchConfig, executor: Executor) -> Search:
+    """With blocks for rare types, and with none for noise."""
+    solution, null, path = found.solution, found.null.elbo, list(found.path)
+    problem = solution.problem
     if not problem.is_small:
         config.say("Looking for rare types")
-        if (fit := with_rare_blocks(solution, seed, executor)) is not solution.fit:
-            solution = finish(problem, goal, fit, null, seed, executor)
+        if (fit := with_rare_blocks(solution, config.seed, executor)) is not solution.fit:
+            solution = finish(problem, solution.goal, fit, null, config.seed, executor)
             path.append({"stage": "all samples", **path_row(problem, solution.fit, "rare types")})
-    solution = pruned(solution, null, seed, executor, path)
-    if config.tree_prior is not None and solution.supported == solution.fit.blocks:
-        config.say("Weighing the phylogenetic prior")
-        with_prior, fit = with_tree_prior(problem, solution.fit, config.tree_prior)
-        if with_prior is not problem:
-            better = finish(with_prior, goal, fit, null, seed, executor)
-            if goal.score(better.fit) > goal.score(solution.fit):
-                solution = replace(better, structured=solution.structured)
-    path.append({"stage": "final", **path_row(problem, solution.fit, "converge")})
-    return solution
+    return replace(found, solution=pruned(solution, null, config.seed, executor, path), path=path)
 
 
-def _on_all_taxa(problem: Problem, restart: Restart, taxa: NDArray) -> Fit:
-    """The taxa that the pilot lacks start from the mean memberships."""
-    tau = np.tile(restart.tau.mean(axis=0), (problem.shape[TAXA], 1))
-    tau[taxa] = restart.tau
-    return from_memberships(problem.pilot, tau, restart.eta)
+def _on_sound_samples(
+    problem: Problem, sound: NDArray, config: SearchConfig, executor: Executor
+) -> Search:
+    """The others join only the last run of EM, so they can't lead the search another way."""
+    config.say("Setting %s nearly empty samples aside until the end", f"{(~sound).sum():,}")
+    core, taxa = problem.resampled(sound, executor)
+    on_sound = config.on_sound(taxa)
+    found = _with_real_blocks(_climbed(core, on_sound, executor), on_sound, executor)
+
+    eta = indicator(np.flatnonzero(sound), len(sound)) @ found.solution.memberships[SAMPLES]
+    tau = on_all_taxa(problem, found.solution.fit.tau, taxa)
+    start, null = (
+        from_stats(problem, tau, sample_stats(problem, eta, executor)),
+        single_block(problem, executor),
+    )
+    solution = finish(problem, config.goal.on(problem), start, null.elbo, config.seed, executor)
+    solution = replace(
+        solution, structured=found.solution.structured, misfit_limit=found.solution.misfit_limit
+    )
+    return replace(found, solution=solution, null=null)
+
+
+def _under_tree_prior(found: Search, config: SearchConfig, executor: Executor) -> Solution:
+    """If that was asked for, and pays."""
+    solution, goal = found.solution, found.solution.goal
+    if config.tree_prior is None or solution.supported != solution.fit.blocks:
+        return solution
+    config.say("Weighing the phylogenetic prior")
+    with_prior, fit = with_tree_prior(solution.problem, solution.fit, config.tree_prior)
+    if with_prior is solution.problem:
+        return solution
+    better = finish(with_prior, goal, fit, found.null.elbo, config.seed, executor)
+    better = replace(better, structured=solution.structured)
+    return max(solution, better, key=lambda each: goal.score(each.fit))

@@ -55,6 +55,13 @@ def crossed_start(pilot: Problem, goal: Goal, best: Restart, other: Restart) -> 
     return from_memberships(pilot, tau, eta)
 
 
+def on_all_taxa(problem: Problem, tau: NDArray, taxa: NDArray) -> NDArray:
+    """From the memberships of some `taxa`. The others have the mean ones."""
+    whole = np.tile(tau.mean(axis=0), (problem.shape[TAXA], 1))
+    whole[taxa] = tau
+    return whole
+
+
 def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
     """Sample blocks from the pilot's singular vectors, and taxon blocks from their profiles."""
     pilot = moves.problem

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcolbm.data.table import CountTable
+from dcolbm.data.totals import table_totals
 from dcolbm.inference.calibrate import calibrate
 from dcolbm.inference.effects import Densities, Effects
 from dcolbm.inference.problem import Problem
@@ -62,11 +63,16 @@ def joint_problem(members: list[Member], variant: Variant, executor: Executor = 
     )
 
 
+def _calibrated(table: CountTable, law: Law, depth: float) -> Calibration:
+    sound = table_totals(table).depths.sound() if law.quasi else None
+    return calibrate(table, law, depth, sound=sound)
+
+
 def calibrated_members(
     tables: list[CountTable], law: Law, depth: float, dispersion: float | None, executor: Executor
 ) -> list[Member]:
     """One φ for every fit that is compared: the typical table's. Noisier ones weigh less."""
-    alone = list(executor.map(calibrate, [(table, law, depth) for table in tables]))
+    alone = list(executor.map(_calibrated, [(table, law, depth) for table in tables]))
     own_phis, sizes = [each.law.dispersion for each in alone], [table.n_samples for table in tables]
     typical = np.quantile(own_phis, 0.5, weights=sizes, method="inverted_cdf")
     law = replace(law, dispersion=dispersion or float(typical))

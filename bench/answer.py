@@ -147,7 +147,7 @@ def rare(folder):
 def studies(folder):
     files = sorted((DATA / "gut7").glob("*.tsv"))
     preterms = next(file for file in files if "PRETERMS" in file.name)
-    seven, six = folder / "gut7.zarr", folder / "gut6.zarr"
+    seven, six = folder / "seven.zarr", folder / "six.zarr"
     if not seven.exists():
         dcolbm.ingest(seven, *files, repeated_ids="keep")
         dcolbm.ingest(six, *set(files) - {preterms}, repeated_ids="keep")

@@ -56,6 +56,11 @@ class CountTable:
         return self.n_nonzero + tuning.NODE_COST * sum(self.shape) + tuning.STEP_OVERHEAD
 
     @property
+    def is_held(self) -> bool:
+        """Whether all of it is in memory."""
+        return all(shard.is_held for shard in self.shards)
+
+    @property
     def shape(self) -> tuple[int, int]:
         return self.n_taxa, self.n_samples
 
@@ -86,7 +91,13 @@ class CountTable:
 
     def rearranged(self, taxa: NDArray, samples: NDArray) -> "CountTable":
         """In memory, with its taxa and its samples in these orders."""
-        cells = self.matrix()[samples][:, taxa].sorted_indices()
+        return self._resharded(self.matrix()[samples][:, taxa].sorted_indices())
+
+    def afresh(self) -> "CountTable":
+        """If it is in memory, with no trace of the table that it is a subset of."""
+        return self._resharded(self.matrix()) if self.is_held else self
+
+    def _resharded(self, cells: csr_array) -> "CountTable":
         costs = np.diff(cells.indptr) + tuning.SAMPLE_COST
         bounds = balanced_runs(costs, -(-costs.sum() // tuning.SHARD_NONZERO))
         counts = all(shard.counts for shard in self.shards)
@@ -127,7 +138,7 @@ class CountTable:
                 part += k % stride > 0
             kept = draws <= np.partition(draws, wanted - 1)[wanted - 1]
         table = self.with_samples(kept)
-        held = kept.all() and all(shard.is_held for shard in self.shards)
+        held = kept.all() and self.is_held
         return Pilot(np.flatnonzero(kept), table if held else table.in_memory())
 
 

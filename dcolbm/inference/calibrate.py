@@ -32,7 +32,7 @@ def calibrate(
         return plain
     studies = np.zeros(table.n_samples, np.int32) if studies is None else studies
     if sound is not None and not sound.all():
-        table, studies = table.with_samples(sound), studies[sound]
+        table, studies = table.with_samples(sound).afresh(), studies[sound]
     x, missing = calibrated_cells(table.pilot.table.shards, np.arange(table.n_taxa), plain)
     present = np.bincount(x.indices, minlength=table.n_taxa) > 0
     x, weights = x[:, present], plain.taxon_weights.copy()

@@ -154,7 +154,7 @@ class Problem:
     def resampled(self, times: NDArray, executor: Executor = SERIAL) -> tuple["Problem", NDArray]:
         """A problem of its own with each sample so many `times`, and which taxa it still has."""
         samples = np.repeat(np.arange(self.shape[SAMPLES]), times)
-        return self.alone(self.table.with_samples(times), samples, executor)
+        return self.alone(self.table.with_samples(times).afresh(), samples, executor)
 
     def pilot_alone(self) -> tuple["Problem", NDArray]:
         """The pilot as a problem of its own, in one chunk, and which taxa it has."""
@@ -166,7 +166,7 @@ class Problem:
     def alone(
         self, table: CountTable, samples: NDArray, executor: Executor = SERIAL
     ) -> tuple["Problem", NDArray]:
-        """These `samples`, which `table` holds, as a problem of their own, and which taxa it has."""
+        """These `samples`, which `table` holds, as a problem of their own, and its taxa."""
         present = table_totals(table, executor).prevalence > 0
         taxa = np.flatnonzero(present)
         problem = Problem.of(

@@ -47,19 +47,20 @@ class Depths:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def sound(self) -> NDArray:
-        """Which samples are not nearly empty.
-
-        The typical depth is that of the median read's sample, which failed samples don't move.
-        """
+        """Which samples are not nearly empty, beside the sample of the others' median read."""
 
         def reaching(typical: float) -> NDArray:
             least = min(tuning.NEARLY_EMPTY_SHARE * typical, tuning.NEARLY_EMPTY_READS)
             return (self.reads >= least) | self.lower_bound
 
-        sound = reaching(np.quantile(self.reads, 0.5, weights=self.reads, method="inverted_cdf"))
-        if sound.mean() < tuning.LEAST_SOUND_SHARE:
-            return reaching(float(np.quantile(self.reads, 1 - tuning.LEAST_SOUND_SHARE)))
-        return sound
+        sound = np.ones(len(self.reads), bool)
+        while sound.mean() >= tuning.LEAST_SOUND_SHARE:
+            reads = self.reads[sound]
+            left = reaching(np.quantile(reads, 0.5, weights=reads, method="inverted_cdf"))
+            if left.sum() == sound.sum():
+                return sound
+            sound = left
+        return reaching(float(np.quantile(self.reads, 1 - tuning.LEAST_SOUND_SHARE)))
 
     def __getitem__(self, samples: NDArray) -> "Depths":
         return Depths(self.totals[samples], self.reads[samples], self.lower_bound[samples])

@@ -64,7 +64,7 @@ def fit_collection(
             own, names = parts.joined(group), [parts.each[k].name for k in group]
             found, listings = fitter.fit(group, best), (own.taxa, own.samples)
             of_samples = None if subjects is None else subjects[own.rows]
-            resampling = Resampling(options.resamples, options.seed, of_samples, len(group) > 1)
+            resampling = Resampling(options.resamples, of_samples, len(group) > 1)
             sound = own.depths.sound() if law.quasi else None
             appraisal = appraise(found.solution, resampling, executor, sound)
             model = result_of(

@@ -70,7 +70,7 @@ def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result |
             found = search(prepared.problem, config, executor)
             clock["search"] = time.perf_counter()
             config.say("Finding types, with %d refits for their stability", options.resamples)
-            resampling = Resampling(options.resamples, options.seed, prepared.subjects)
+            resampling = Resampling(options.resamples, prepared.subjects)
             appraisal = appraise(found.solution, resampling, executor, prepared.sound)
             clock["types_and_stability"] = time.perf_counter()
             result = _result(data, dataset, options, prepared, found, appraisal, executor)
@@ -119,7 +119,7 @@ def prepare(
 
 def _sound(selection: Selection, law: Law) -> NDArray | None:
     """The samples that are not nearly empty, if the others are worth setting aside."""
-    sound, on_disk = selection.totals.depths.sound(), not selection.table.shards[0].is_held
+    sound, on_disk = selection.totals.depths.sound(), not selection.table.is_held
     return sound if law.quasi and (~sound).mean() > on_disk * tuning.FEW_NEARLY_EMPTY else None
 
 

@@ -24,7 +24,6 @@ from dcolbm.search.stability import sample_stability, taxon_stability
 @dataclass(frozen=True)
 class Resampling:
     count: int
-    seed: int
     subjects: NDArray | None = None  # of the samples. One with none, or -1, is its own.
     in_collection: bool = False
 
@@ -84,7 +83,6 @@ def _refits(
         np.unique(subjects, return_inverse=True)[1],
         solution.fit.blocks,
         solution.goal.criterion,
-        resampling.seed,
         solution.fit.tau if resampling.in_collection else None,
     )
     kept = executor.keep(refitter)

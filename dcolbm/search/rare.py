@@ -30,11 +30,12 @@ def with_rare_blocks(solution: Solution, seed: int, executor: Executor) -> Fit:
     part = problem.part(problem.table.with_samples(suspect).held(executor), rows)
     groups = _groups(problem.alone(part.table, rows)[0], np.random.default_rng([seed, 4]))
     eta = solution.memberships[SAMPLES][rows].toarray()
+    toll_free = replace(goal, extra_block_penalty=0)  # The toll is for taxa that are everywhere.
     for members in _with_own_taxa(problem, suspect, part, groups):
         before = np.column_stack([eta, np.zeros(len(eta), np.float32)])
         after = np.column_stack([eta * ~members[:, None], members])
         change = sample_stats(part, after) + sample_stats(part, before).times(-1)
-        if (best := max(fit, *_candidates(problem, fit, change), key=goal.score)) is not fit:
+        if (best := max(fit, *_candidates(problem, fit, change), key=toll_free.score)) is not fit:
             fit, eta = best, after
     return fit
 

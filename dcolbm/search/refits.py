@@ -33,11 +33,11 @@ class Refitter:
     subjects: NDArray  # theirs, from 0
     blocks: tuple[int, int]  # the fit's, which a refit has at most
     criterion: str
-    seed: int
     links: NDArray | None  # the fit's τ, where only that links the tables of a collection
 
     def refit(self, number: int) -> Refit:
-        rng = np.random.default_rng([self.seed, 6, number])
+        """The draws take no seed, so fits under different seeds are judged by the same refits."""
+        rng = np.random.default_rng(number)
         kept, problem = self._resample(rng), self.problem
         alone, taxa = problem.alone(problem.table.with_samples(kept), self.rows[kept])
         alone = alone.in_one_chunk()
@@ -52,7 +52,7 @@ class Refitter:
         return Refit(kept, labels, taxa, taxon_labels)
 
     def _resample(self, rng: np.random.Generator) -> NDArray:
-        """Most of the subjects, each whole and once: a sample drawn twice would pass for a block."""
+        """Most of the subjects, each whole and once: a repeated sample would pass for a block."""
         order = rng.permutation(self.subjects.max() + 1)
         kept = order[self.subjects] < max(int(tuning.RESAMPLE_SHARE * len(order)), 1)
         if self.links is not None:  # A collection keeps all its tables.

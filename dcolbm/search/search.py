@@ -103,15 +103,15 @@ def _refined(
 
 
 def _with_real_blocks(found: Search, config: SearchConfig, executor: Executor) -> Search:
-    """With blocks for rare types, and with none for noise."""
-    solution, null, path = found.solution, found.null.elbo, list(found.path)
-    problem = solution.problem
+    """With no blocks for noise, and with blocks for rare types."""
+    null, path, problem = found.null.elbo, list(found.path), found.solution.problem
+    solution = pruned(found.solution, null, config.seed, executor, path)
     if not problem.is_small:
         config.say("Looking for rare types")
         if (fit := with_rare_blocks(solution, config.seed, executor)) is not solution.fit:
             solution = finish(problem, solution.goal, fit, null, config.seed, executor)
             path.append({"stage": "all samples", **path_row(problem, solution.fit, "rare types")})
-    return replace(found, solution=pruned(solution, null, config.seed, executor, path), path=path)
+    return replace(found, solution=solution, path=path)
 
 
 def _on_sound_samples(

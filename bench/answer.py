@@ -129,7 +129,9 @@ def order(_):
 
 
 def rare(folder):
-    heading("draw", "blocks", "Jaccard of 25, 80, 250 with their blocks", "types", "refits / search")
+    heading(
+        "draw", "blocks", "Jaccard of 25, 80, 250 with their blocks", "types", "refits / search"
+    )
     store, _ = simulated(folder, "compendium", preset="compendium")
     for seed in SEEDS:
         table, truth = tables.rare_types(seed, (25, 80, 250))
@@ -169,7 +171,9 @@ def studies(folder):
         row(name, *(span(each) for each in np.round(figures, 2).T))
     heading("simulated study effects, SD", "ARI of blocks: raw", "adjusted")
     for effect in (0.5, 1, 1.5, 2):
-        store, truth = simulated(folder, f"sd{effect}", studies=8, study_effect=effect, samples=2000)
+        store, truth = simulated(
+            folder, f"sd{effect}", studies=8, study_effect=effect, samples=2000
+        )
         models = (
             dcolbm.fit(store, metadata=truth / "metadata.tsv", adjust_for=column)
             for column in (None, "study")

@@ -48,6 +48,8 @@ def fit(
     max_blocks: int = 64,
     criterion: Literal["bicl", "icl"] = "bicl",
     restarts: int | None = None,
+    resamples: int = 10,
+    subject: str | None = None,
     init: Literal["auto", "tree", "spectral"] = "auto",
     method: Literal["auto", "exact", "stochastic"] = "auto",
     phylo_prior: bool = False,
@@ -120,6 +122,10 @@ def fit(
         What chooses the numbers of blocks.
     restarts : int, optional
         Independent searches. By default 2 to 9: until they agree.
+    resamples : int, default 10
+        Refits that measure stability. 0 skips them.
+    subject : str, optional
+        A metadata column: resamples keep each subject whole. As COLUMN.
     init : {'auto', 'tree', 'spectral'}, default 'auto'
         The start. With a tree or lineages, auto tries both.
     method : {'auto', 'exact', 'stochastic'}, default 'auto'
@@ -188,6 +194,8 @@ def collection(
     max_blocks: int = 64,
     criterion: Literal["bicl", "icl"] = "bicl",
     restarts: int | None = None,
+    resamples: int = 10,
+    subject: str | None = None,
     workers: int | None = None,
     memory_limit: str | None = None,
     report: bool = True,
@@ -250,6 +258,10 @@ def collection(
         What chooses the numbers of blocks.
     restarts : int, optional
         Independent searches. By default 2 to 9: until they agree.
+    resamples : int, default 10
+        Refits that measure stability. 0 skips them.
+    subject : str, optional
+        A metadata column: resamples keep each subject whole. As COLUMN.
     workers : int, optional
         Start a local Dask cluster of this many workers. 0: one thread, no cluster.
     memory_limit : str, optional
@@ -319,7 +331,7 @@ def assign(
     Returns
     -------
     pandas.DataFrame
-        Each sample's `block` and `probability`, and whether it `fits` any block at all.
+        Each sample's `block`, `probability` and `type`, and whether it `fits` any block at all.
         `unknown_share` is the share of its reads in taxa that the model has no block for.
 
     Examples

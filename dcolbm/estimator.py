@@ -26,7 +26,7 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     Parameters
     ----------
-    taxon_blocks, sample_blocks, law, max_blocks, restarts, workers
+    taxon_blocks, sample_blocks, law, max_blocks, restarts, resamples, workers
         As for `dcolbm.fit`.
     random_state : int, RandomState or None, default 0
         The seed.
@@ -35,8 +35,10 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     ----------
     labels_ : numpy.ndarray
         Each sample's block, counted from 0. An empty sample has the commonest.
+    types_ : numpy.ndarray
+        Each sample's type, counted from 0.
     taxon_labels_ : numpy.ndarray
-        Each taxon's, or -1 for an empty one.
+        Each taxon's block, or -1 for an empty one.
     model_ : dcolbm.Model
         The whole result.
 
@@ -56,6 +58,7 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         law: str = ModelOptions.law,
         max_blocks: int = ModelOptions.max_blocks,
         restarts: int | None = None,
+        resamples: int = ModelOptions.resamples,
         workers: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -64,6 +67,7 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.law = law
         self.max_blocks = max_blocks
         self.restarts = restarts
+        self.resamples = resamples
         self.workers = workers
         self.random_state = random_state
 
@@ -75,6 +79,7 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         taxa, samples = self.model_.taxon_axis, self.model_.sample_axis
         self.taxon_labels_ = lookup(taxa.labels, taxa.nodes)
         self.labels_ = lookup(samples.labels, samples.nodes, absent=samples.proportions.argmax())
+        self.types_ = self._types_of(self.labels_)
         self._n_features_out = len(taxa.numbers)
         return self
 
@@ -85,6 +90,10 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Each sample's likeliest block."""
         return self.predict_proba(X).argmax(axis=1)
 
+    def predict_type(self, X: Any) -> NDArray:
+        """The type of each sample's likeliest block."""
+        return self._types_of(self.predict(X))
+
     def predict_proba(self, X: Any) -> NDArray:
         """(samples, sample blocks). A sample with no reads gets the blocks' proportions."""
         return self._memberships(self._checked(X))
@@ -94,6 +103,9 @@ class LatentBlockModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         table = self._checked(X)
         table.data = np.nan_to_num(table.data)
         return table @ np.eye(self._n_features_out + 1)[self.taxon_labels_, :-1]
+
+    def _types_of(self, labels: NDArray) -> NDArray:
+        return self.model_.block_types.to_numpy(int)[labels] - 1
 
     def _checked(self, X: Any, reset: bool = False) -> csr_array:
         if not reset:

@@ -4,7 +4,7 @@ import inspect
 
 from dcolbm.report.structure import composition, enrichment, merge_tree, rank_flow, table
 from dcolbm.report.studies import partition, proportions
-from dcolbm.report.trust import certainty, convergence, criterion, depths, variance
+from dcolbm.report.trust import certainty, convergence, criterion, depths, stability, variance
 
 __all__ = [
     "certainty",
@@ -17,6 +17,7 @@ __all__ = [
     "partition",
     "proportions",
     "rank_flow",
+    "stability",
     "table",
     "variance",
 ]

@@ -176,11 +176,14 @@ MOST_GROWTH = 2  # In samples, since φ was measured. Beyond it, a refit starts 
 
 # Rare types, and blocks that differ by noise alone
 
+RARE_TYPES_FROM = 2000  # Samples. Among fewer, a handful of odd ones can lead a split.
 MOST_SUSPECTS = 2000  # The samples that fit worst. The pilot sees a type that has more than these.
 SUSPECT_SHARE = 0.1  # Of a smaller table: any more are no longer the odd ones.
 LEAST_REVIEWED = 50  # Samples of each block, beyond the pilot's if need be: enough for its mean.
 OWN_TAXA_MARGIN = 3  # Over the log of the ways to choose a group, which is all that luck can give.
-FALSE_STRUCTURE_RATE = 0.05  # The test's usual level. The likelihood must also want the false blocks.
+FALSE_STRUCTURE_RATE = (
+    0.05  # The test's usual level. The likelihood must also want the false blocks.
+)
 HALVINGS = 3  # One can put all the telling taxa in the same half.
 FEWEST_HALVED_TAXA = 8  # Halves of fewer have no axes to compare, so the likelihood decides.
 MOST_HALF_AXES = 5  # Each more thins the test, and what is real shows in the leading ones.
@@ -191,7 +194,7 @@ LOW_DEPTH_QUANTILE = 0.05  # The rest are too few to show as an axis, and a lowe
 
 TYPE_SAMPLES = 2000  # Their distances take 16 MB, and more don't move a silhouette.
 VALLEY_BANDWIDTH = 0.12  # Of the distance between two means: an empty middle stays empty.
-GAP = 2 / 3  # A separation. Equal normal clouds have it when they are five SDs apart.
+GAP = 2 / 3  # A separation. The density in the valley is then a third of that beside it.
 WIDE_GAP = 0.85  # The parts of one habitat, such as teeth and tongue, seldom reach it.
 LEAST_SHARE_APART = 0.1  # Of the samples. A few outliers don't make types of a continuum.
 MOST_SLICES = 6  # Of a continuum. No number is right, and more are too many to name.

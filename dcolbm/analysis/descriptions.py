@@ -68,6 +68,7 @@ class BlockDescriptions:
                     "number": number,
                     "name": ", ".join(short(names[k]) for k in main),
                     "size": len(members),
+                    "stability": axis.stability.jaccards[block],
                     "share": shares[members].sum(),
                     "leaders": [
                         (ids[k], names[codes[k]], shares[k])
@@ -99,7 +100,9 @@ class BlockDescriptions:
             blocks.append(
                 {
                     "number": number,
+                    "type": model.block_types[block],
                     "size": size,
+                    "stability": axis.stability.jaccards[block],
                     "depth": np.median(depths[members]),
                     "composition": [(names[k], own[k]) for k in _top(own, 4) if own[k] >= 0.01],
                     "markers": [(names[k], own[k], elsewhere[k]) for k in markers],

@@ -43,7 +43,7 @@ def assign(
     Returns
     -------
     pandas.DataFrame
-        Each sample's `block` and `probability`, and whether it `fits` any block at all.
+        Each sample's `block`, `probability` and `type`, and whether it `fits` any block at all.
         `unknown_share` is the share of its reads in taxa that the model has no block for.
 
     Examples

@@ -23,7 +23,10 @@ class Model(Result):
     Attributes
     ----------
     samples, taxa : pandas.DataFrame
-        Every input id, with its `block` and `probability`, or the `reason` for none.
+        Every input id, with its `block` and `probability`, or the `reason` for none, and its
+        `block_stability`. A sample also has its `type` and `type_stability`.
+    types : pandas.DataFrame
+        Every type, with its blocks, its stability and its separation from the nearest.
     blocks : pandas.DataFrame
         Every pair of blocks, with its mean and its enrichment.
     merges, path, associations : pandas.DataFrame
@@ -51,7 +54,7 @@ class Model(Result):
         Returns
         -------
         pandas.DataFrame
-            Each sample's `block` and `probability`, and whether it `fits` any block at all.
+            Each sample's `block`, `probability` and `type`, and whether it `fits` any block at all.
 
         Examples
         --------
@@ -68,7 +71,7 @@ class Model(Result):
         Parameters
         ----------
         data : anndata.AnnData
-            Its `obs` and `var` get the columns KEY_block and KEY_probability.
+            Its `obs` and `var` get the columns KEY_block and KEY_probability, and `obs` KEY_type.
         key : str, default "dcolbm"
 
         Returns
@@ -82,7 +85,7 @@ class Model(Result):
         >>> data = anndata.AnnData(pandas.read_csv("table.tsv", sep="\\t", index_col=0))
         >>> dcolbm.fit(data).annotate(data)
         >>> list(data.obs)
-        ['dcolbm_block', 'dcolbm_probability']
+        ['dcolbm_block', 'dcolbm_probability', 'dcolbm_type']
         """
         annotate(self, data, key)
 
@@ -121,8 +124,8 @@ class Collection(CollectionResult[Model]):
         The names of the tables in each group.
     models : list of Model
         The joint fit of each group.
-    samples, taxa, blocks : pandas.DataFrame
-        Those of the models, stacked. Block numbers mean the same only within a `group`.
+    samples, taxa, blocks, types : pandas.DataFrame
+        Those of the models, stacked. Their numbers mean the same only within a `group`.
     proportions, dissimilarities : pandas.DataFrame
         Each table's share in each block, and how much the tables differ.
     summary : dict

@@ -20,6 +20,12 @@ from dcolbm.options import (
     SimulateOptions,
 )
 
+_VERDICTS = {
+    "none": "The samples are of one type",
+    "gradient": "The samples form a gradient, cut into {} types",
+    "types": "The samples form {} types",
+}
+
 
 class _Commands(click.Group):
     """Turns what the user can mend into a message and exit status 1."""
@@ -188,6 +194,8 @@ def _model(result: str) -> "dcolbm.Model":
 
 def _announce(model: "dcolbm.Model", out: str) -> None:
     click.echo("Wrote {} taxon blocks x {} sample blocks to {}".format(*model.sums.shape, out))
+    if (structure := model.record.structure) and not model.record.cut_from:
+        click.echo(_VERDICTS[structure].format(len(model.types)))
 
 
 def _readable(value: Any) -> str:

@@ -18,27 +18,32 @@ def unique_ids(samples: pd.DataFrame) -> pd.Series:
 def sample_metadata(model: Result) -> pd.DataFrame:
     """For QIIME 2 and phyloseq. A block is a word, so that neither takes it for a number."""
     samples = model.samples
-    names = {number: f"block_{number}" for number in model.sample_axis.numbers.tolist()}
-    blocks = samples["block"].astype(object).map(names).fillna("unassigned")
+
+    def words(level: str) -> pd.Series:
+        return (f"{level}_" + samples[level].astype("string")).fillna("unassigned").astype(object)
+
     return pd.DataFrame(
         {
             "sample-id": unique_ids(samples),
-            "block": blocks,
+            "block": words("block"),
             "block_probability": samples["probability"],
         }
+        | ({"type": words("type")} if model.typing else {})
     )
 
 
 def annotate(model: Result, data: Any, key: str = "dcolbm") -> None:
-    """Write the blocks into an AnnData, by id: KEY_block and KEY_probability in `obs` and `var`."""
+    """Write the blocks into an AnnData, by id: KEY_block and KEY_probability, and KEY_type."""
     for frame, target in ((model.samples, data.obs), (model.taxa, data.var)):
         ids = frame.iloc[:, 0]
         found = positions(target.index, ids)
         if (found < 0).all() or (target.index.isin(ids) & (found < 0)).any():
             raise InputError(f"the model has not one row for each of {examples(target.index)}")
         rows = frame.reindex(found).set_axis(target.index)
-        target[f"{key}_block"] = rows["block"].astype("string").astype(object).astype("category")
+        target[f"{key}_block"] = _categories(rows["block"])
         target[f"{key}_probability"] = rows["probability"]
+        if model.typing and "type" in rows:
+            target[f"{key}_type"] = _categories(rows["type"])
     record = model.record
     data.uns[key] = {
         "law": model.law.name,
@@ -46,3 +51,7 @@ def annotate(model: Result, data: Any, key: str = "dcolbm") -> None:
         "seed": record.provenance.seed,
         "alpha": model.alpha,
     }
+
+
+def _categories(numbers: pd.Series) -> pd.Series:
+    return numbers.astype("string").astype(object).astype("category")

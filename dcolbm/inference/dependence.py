@@ -97,7 +97,7 @@ def _axes(
     n_axes: int,
     rng: np.random.Generator,
 ) -> NDArray:
-    """Of one half as a table of its own, in which all taxa count alike. Each has a variance of 1."""
+    """Of one half as a table of its own, in which all taxa count alike. Each has variance 1."""
     totals = cells.sum(axis=1)
     depths = Depths(totals, whole.reads * totals / whole.totals, whole.lower_bound)
     calibration = Calibration.unweighted(Hellinger(), _low_depth(depths), cells.shape[1])

@@ -12,7 +12,7 @@ from dcolbm.model.priors.constant import log_shares
 
 
 def root_shares(part: Problem, fit: Fit) -> NDArray:
-    """(samples, Q), for a problem in one chunk, as if all were of one study and had no cell missing.
+    """(samples, Q), for a problem in one chunk, without any study effect or missing cell.
 
     A rare taxon goes to the block that suits the few samples that have it, which opens gaps
     between sample blocks where there are none. So here each cell counts in the blocks that its

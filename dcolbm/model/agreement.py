@@ -19,7 +19,7 @@ def matching(
 ) -> tuple[NDArray, NDArray]:
     """Groups paired one to one, so that they share the most.
 
-    Returns our partner, or -1, for each of theirs, and each of ours' Jaccard index with its partner.
+    Returns our partner, or -1, for each of theirs, and the Jaccard index of each of ours.
     """
     shared = _crosstab(ours, theirs, weights)
     rows, columns = linear_sum_assignment(shared, maximize=True)

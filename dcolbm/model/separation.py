@@ -41,7 +41,8 @@ def separation(first: Points, second: Points) -> float:
     """The depth of the valley between two groups, as a share of the lower of the peaks beside it.
 
     It is 0 where the density of samples never dips along the line through the two means, and near
-    1 where a stretch of that line is empty. One more sample everywhere keeps a few from making a gap.
+    1 where a stretch of that line is empty. One more sample is put everywhere on the line, so that
+    a handful can't make a gap.
     """
     if min(len(first.weights), len(second.weights)) < 2:
         return 0.0
@@ -64,7 +65,7 @@ def separations(points: Points, labels: NDArray) -> NDArray:
 
 
 def _places(group: Points, other_mean: NDArray) -> NDArray:
-    """From 0 at the mean of the rest of its group, which it has not drawn near, to 1 at the other."""
+    """Of each point: 0 at the mean of its group without it, and 1 at the other mean."""
     shares = (group.weights / group.weights.sum())[:, None]
     rest = (group.mean - shares * group.coordinates) / (1 - shares)
     line = other_mean - rest

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,12 @@ from dcolbm.model.merging import branches, cut_tree
 from dcolbm.model.separation import Points, separation, separations
 
 
-def choose_types(points: Points, distances: NDArray, labels: NDArray) -> NDArray:
-    """For each block of `labels`, its type: two or more, if there are that many blocks."""
-    blocks = _Blocks(points, distances, labels)
+def choose_types(points: Points, labels: NDArray, to_blocks: NDArray) -> NDArray:
+    """For each block of `labels`, its type: two or more, if there are that many blocks.
+
+    `to_blocks` has each point's distances to each block's members, summed with their weights.
+    """
+    blocks = _Blocks(points, labels, to_blocks.astype(float))
     if blocks.count <= 2:
         return np.arange(blocks.count)
     tree = blocks.tree(by_size=False)
@@ -50,8 +54,8 @@ def consensus(labels: NDArray, own: NDArray, votes: list[NDArray]) -> NDArray:
 @dataclass(frozen=True, eq=False)
 class _Blocks:
     points: Points
-    distances: NDArray
     labels: NDArray
+    to_blocks: NDArray
 
     @cached_property
     def count(self) -> int:
@@ -61,21 +65,13 @@ class _Blocks:
     def sizes(self) -> NDArray:
         return np.bincount(self.labels, self.points.weights)
 
-    @cached_property
-    def _members(self) -> NDArray:
-        return np.eye(self.count)[self.labels] * self.points.weights[:, None]
-
-    @cached_property
-    def _to_blocks(self) -> NDArray:
-        """Each sample's distances to a block's members, summed."""
-        return (self.distances @ self._members.astype(np.float32)).astype(float)
-
     def tree(self, by_size: bool) -> NDArray:
         """A merge tree by energy distance: twice the mean distance between, less each within.
 
         Unlike the likelihood, it doesn't grow with size, so a large type is not split early.
         """
-        sums, sizes = self._members.T @ self._to_blocks, self.sizes.copy()
+        members = np.eye(self.count)[self.labels] * self.points.weights[:, None]
+        sums, sizes = members.T @ self.to_blocks, self.sizes.copy()
         own_pairs = np.bincount(self.labels, self.points.weights**2)
         closed, merges = np.tri(self.count, dtype=bool), []
         for _ in range(self.count - 1):
@@ -98,7 +94,7 @@ class _Blocks:
     def _silhouette(self, types: NDArray) -> float:
         """Rousseeuw's: how much nearer a sample is to its own type than to the next, on average."""
         pooling, weights = np.eye(types.max() + 1)[types], self.points.weights
-        sums, sizes, own = self._to_blocks @ pooling, self.sizes @ pooling, types[self.labels]
+        sums, sizes, own = self.to_blocks @ pooling, self.sizes @ pooling, types[self.labels]
         at_own, others = (np.arange(len(own)), own), sizes[own] - weights
         within, means = sums[at_own] / np.maximum(others, 1), sums / sizes
         means[at_own] = np.inf
@@ -109,7 +105,8 @@ class _Blocks:
     def parted_at_gaps(self, tree: NDArray, types: NDArray) -> NDArray:
         """One distant type makes a silhouette lump the rest, so a type is parted again.
 
-        That takes a wide gap, or else gaps between all of its blocks.
+        That takes a wide gap, between two branches or between each pair of their blocks, or else
+        a gap at every fork below.
         """
         forks = {frozenset(np.concatenate(sides)): sides for sides in branches(tree)}
 
@@ -117,14 +114,19 @@ class _Blocks:
             if len(blocks) == 1:
                 return [blocks]
             sides = forks[frozenset(blocks)]
-            gap = separation(*(self.points[np.isin(self.labels, side)] for side in sides))
-            if gap < tuning.GAP:
+            if (gap := self._separation(*sides)) < tuning.GAP:
                 return [blocks]
             found = [part for side in sides for part in parts(side)]
-            return found if gap >= tuning.WIDE_GAP or len(found) == len(blocks) else [blocks]
+            wide = gap >= tuning.WIDE_GAP or all(
+                self._separation(*pair) >= tuning.WIDE_GAP for pair in product(*sides)
+            )
+            return found if wide or len(found) == len(blocks) else [blocks]
 
         parted = types.copy()
         for each in range(types.max() + 1):
             for part in parts(np.flatnonzero(types == each)):
                 parted[part] = part[0]
         return np.unique(parted, return_inverse=True)[1]
+
+    def _separation(self, first: NDArray, second: NDArray) -> float:
+        return separation(*(self.points[np.isin(self.labels, each)] for each in (first, second)))

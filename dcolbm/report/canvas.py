@@ -3,6 +3,8 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from dcolbm.results.result import Result
+
 
 def canvas(
     size: tuple[float, float] = (4.4, 3.0),
@@ -16,6 +18,23 @@ def canvas(
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8)
     return figure, axes
+
+
+def raw(figure: Figure, model: Result) -> Figure:
+    """A figure of the table as it was given. It says so if the model is adjusted."""
+    return _marked(figure, model, "raw: not adjusted for {}")
+
+
+def adjusted(figure: Figure, model: Result) -> Figure:
+    """A figure of the model. It says so if that is adjusted."""
+    return _marked(figure, model, "adjusted for {}")
+
+
+def _marked(figure: Figure, model: Result, mark: str) -> Figure:
+    if column := model.record.adjusted_for:
+        figure.set_label(mark.format(column))
+        figure.text(0.01, 0.01, literal(figure.get_label()), fontsize=7, color="#555555")
+    return figure
 
 
 def literal(text: object) -> str:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 import jinja2
-import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from dcolbm import tuning
@@ -40,29 +40,40 @@ def _rendered(template: str, model: Result, **more: Any) -> str:
 
 
 def _facts(model: Result) -> dict[str, Any]:
-    broad = None
-    if model.sums.shape[1] >= tuning.BROAD_GROUPS_FROM:
-        coarse = model.cut(sample_blocks=tuning.BROAD_GROUPS)
-        pairs = np.unique(
-            [coarse.sample_axis.labels, model.sample_axis.numbers[model.sample_axis.labels]], axis=1
-        )
-        broad = [
-            facts | {"members": pairs[1][pairs[0] == k]}
-            for k, facts in enumerate(BlockDescriptions(coarse).sample_blocks)
-        ]
+    samples, taxa = model.fitted_samples, model.fitted_taxa
+    scores = {
+        "samples": samples["probability"],
+        "taxa": taxa["probability"],
+        "in_type": samples["type_stability"],
+        "in_block": samples["block_stability"],
+        "taxa_in_block": taxa["block_stability"],
+    }
     return {
         "model": model,
         "described": BlockDescriptions(model),
-        "broad": broad,
+        "types": _types(model),
         "departures": departures(model),
         "sure": {
-            name: (getattr(model, name)["probability"].dropna() >= tuning.SURE_PROBABILITY).mean()
-            for name in ("samples", "taxa")
+            name: (values >= tuning.SURE_PROBABILITY).mean()
+            for name, values in scores.items()
+            if values.notna().all()
         },
-        "follows": dict(
-            zip(model.associations["column"], model.associations["strength"], strict=True)
-        ),
+        "follows": _follows(model),
     }
+
+
+def _types(model: Result) -> dict[str, Any] | None:
+    """Two or more, described as the blocks of the cut that gives them."""
+    if not model.typing or len(model.types) == 1:
+        return None
+    coarse, rows = model.cut(sample_blocks=len(model.types)), model.types.set_index("type")
+    described = BlockDescriptions(coarse)
+    cards = [facts | rows.loc[facts["type"]].to_dict() for facts in described.sample_blocks]
+    return {"cards": cards, "telling": described.telling, "follows": _follows(coarse)}
+
+
+def _follows(model: Result) -> dict[str, float]:
+    return dict(zip(model.associations["column"], model.associations["strength"], strict=True))
 
 
 @cache
@@ -79,6 +90,7 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         png=_png,
         short=short,
+        known=pd.notna,
         file_name=lambda path: PurePath(path).name,
         number=lambda value: f"{value:,.0f}",
         percent=lambda value: (

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dcolbm.analysis.clades import main_blocks
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.report.canvas import canvas, literal
+from dcolbm.report.canvas import adjusted, canvas, literal, raw
 from dcolbm.results.result import Result
 
 _GREY = "#bbbbbb"
@@ -54,7 +54,7 @@ def table(model: Result | BlockDescriptions) -> Figure:
     figure.colorbar(
         shown, figure.add_axes((0.86, 0.3, 0.025, 0.45)), label="log₁₀ relative abundance"
     ).ax.tick_params(labelsize=8)
-    return figure
+    return raw(figure, fitted)
 
 
 def enrichment(model: Result | BlockDescriptions) -> Figure:
@@ -81,7 +81,7 @@ def enrichment(model: Result | BlockDescriptions) -> Figure:
     figure.colorbar(shown, bar, label="log₂ enrichment", ticks=[-4, -2, 0, 2, 4]).ax.tick_params(
         labelsize=8
     )
-    return figure
+    return adjusted(figure, fitted)
 
 
 def composition(model: Result | BlockDescriptions) -> Figure:
@@ -120,7 +120,7 @@ def composition(model: Result | BlockDescriptions) -> Figure:
         title="left to right",
         title_fontsize=7,
     )
-    return figure
+    return raw(figure, described.model)
 
 
 def merge_tree(model: Result | BlockDescriptions, axis: str = "samples") -> Figure:
@@ -154,7 +154,7 @@ def merge_tree(model: Result | BlockDescriptions, axis: str = "samples") -> Figu
         ylim=(len(order) - 0.5, -0.5),
         xlabel="log₁₀ log-likelihood lost",
     )
-    return figure
+    return adjusted(figure, described.model)
 
 
 def rank_flow(model: Result | BlockDescriptions) -> Figure:
@@ -209,4 +209,4 @@ def rank_flow(model: Result | BlockDescriptions) -> Figure:
     axes.set(xlim=(-0.2, len(columns) - 0.65), ylim=(1.01 + 0.004 * n_blocks, 0), yticks=[])
     axes.set_xticks(range(len(columns)), list(levels))
     axes.spines[["left", "bottom"]].set_visible(False)
-    return figure
+    return adjusted(figure, fitted)

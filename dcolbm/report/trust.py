@@ -1,13 +1,14 @@
 """Figures of whether to trust a fit."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dcolbm.report.canvas import canvas
+from dcolbm.report.canvas import adjusted, canvas, raw
 from dcolbm.results.result import Result
 
-_BLUE, _ORANGE = "#0072B2", "#D55E00"
+_BLUE, _ORANGE, _GREEN = "#0072B2", "#D55E00", "#009E73"
 
 
 def criterion(model: Result) -> Figure:
@@ -36,7 +37,7 @@ def criterion(model: Result) -> Figure:
     figure.colorbar(
         dots, figure.add_axes((0.81, 0.2, 0.03, 0.72)), label="log₁₀ distance from the best"
     ).ax.tick_params(labelsize=8)
-    return figure
+    return adjusted(figure, model)
 
 
 def convergence(model: Result) -> Figure:
@@ -49,24 +50,33 @@ def convergence(model: Result) -> Figure:
     axes.set_ylim(np.array([-0.1, 1.1]) * max(behind.max(), 1))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(xlabel="sweep", ylabel="% of the gain still to come")
-    return figure
+    return adjusted(figure, model)
 
 
 def certainty(model: Result) -> Figure:
     """The share of samples, and of taxa, whose block has at least each probability."""
+    curves = {"samples": model.samples["probability"], "taxa": model.taxa["probability"]}
+    return adjusted(_shares_above(curves, "probability of the assigned block"), model)
+
+
+def stability(model: Result) -> Figure:
+    """The share of samples, and of taxa, that stay put in at least each share of the refits."""
+    curves = {
+        "samples, in their block": model.samples["block_stability"],
+        "taxa, in their block": model.taxa["block_stability"],
+        "samples, in their type": model.samples["type_stability"],
+    }
+    return adjusted(_shares_above(curves, "share of the refits in which they stay"), model)
+
+
+def _shares_above(curves: dict[str, pd.Series], measure: str) -> Figure:
     figure, axes = canvas()
-    steps = np.linspace(0, 0.999, 100)
-    for name, frame, colour, style in (
-        ("samples", model.samples, _BLUE, "-"),
-        ("taxa", model.taxa, _ORANGE, "--"),
-    ):
-        values = np.sort(frame["probability"].dropna())
-        axes.plot(
-            steps, 1 - np.searchsorted(values, steps) / len(values), style, color=colour, label=name
-        )
-    axes.set(
-        xlabel="probability of the assigned block", ylabel="share at or above it", ylim=(0, 1.03)
-    )
+    steps, styles = np.linspace(0, 0.999, 200), ((_BLUE, "-"), (_ORANGE, "--"), (_GREEN, ":"))
+    for (name, scores), (colour, style) in zip(curves.items(), styles, strict=False):
+        values = np.sort(scores.dropna())
+        shares = 1 - np.searchsorted(values, steps) / (len(values) or np.nan)
+        axes.plot(steps, shares, style, color=colour, label=name)
+    axes.set(xlabel=measure, ylabel="share at or above it", ylim=(0, 1.03))
     axes.legend(frameon=False, fontsize=8, loc="lower left")
     return figure
 
@@ -87,7 +97,7 @@ def depths(model: Result) -> Figure:
     )
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
     axes.set(xlabel="sample block", ylabel="log₁₀ depth", ylim=(low.min() - 0.3, high.max() + 0.3))
-    return figure
+    return raw(figure, model)
 
 
 def variance(model: Result) -> Figure:
@@ -112,4 +122,4 @@ def variance(model: Result) -> Figure:
         axes.plot(ends, ends + noise, "--", color=_ORANGE, label="counting noise alone")
     axes.set(xlabel="log₁₀ mean relative abundance", ylabel="log₁₀ variance")
     axes.legend(frameon=False, fontsize=8, loc="upper left")
-    return figure
+    return raw(figure, model)

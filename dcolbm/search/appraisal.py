@@ -91,17 +91,10 @@ def _refits(
 
 def _trivial(review: Review, types: NDArray, between: NDArray) -> bool:
     """Whether, with no wide gap, the types' mean compositions are as alike as replicates are."""
-    if (
-        not types.any()
-        or not review.problem.law.quasi
-        or between.min(axis=1).max() >= tuning.WIDE_GAP
-    ):
+    if between.min(axis=1).max() >= tuning.WIDE_GAP or not review.problem.law.quasi:
         return False
-    samples, members = (
-        review.samples,
-        indicator(types[review.labels], len(between)) * review.weights,
-    )
-    sums = ((members / samples.depths.totals) @ samples.cells).toarray()
+    samples, members = review.samples, indicator(types[review.labels], len(between))
+    sums = ((members * (review.weights / samples.depths.totals)) @ samples.cells).toarray()
     means = sums / sums.sum(axis=1, keepdims=True)
     return bool(pdist(means, "braycurtis").max() < tuning.LEAST_TYPE_DIFFERENCE)
 
@@ -129,6 +122,7 @@ class _Space:
         seen, own = np.unique(labels[self.rows[used]], return_inverse=True)
         types = len(seen) + np.arange(labels.max() + 1)
         if len(seen):
-            distances = self._distances.take(used, 0).take(used, 1)
-            types[seen] = choose_types(self.points[used], distances, own)
+            members = np.zeros((len(self.rows), len(seen)), np.float32)
+            members[used, own] = self.points.weights[used]
+            types[seen] = choose_types(self.points[used], own, (self._distances @ members)[used])
         return np.unique(types, return_inverse=True)[1]

@@ -87,7 +87,7 @@ class Mixture:
         return shares, self._members_times(gains).column_sums()
 
     def placed_like(self, nodes: NDArray, labels: NDArray) -> NDArray:
-        """Every node's likeliest block, of the blocks in which these `nodes` have these `labels`."""
+        """Every node's likeliest block, among those that these `labels` of some `nodes` define."""
         totals = Features.one_hot(labels, labels.max() + 1).summed_by(self._rows[nodes])
         return (self._rows @ self._weights(totals).T.astype(np.float32)).argmax(axis=1)
 

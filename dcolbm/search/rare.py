@@ -1,4 +1,4 @@
-"""Blocks for rare types of sample, which the pilot has too few of."""
+"""Blocks for types of sample that are too rare for the pilot, or for a split, to find."""
 
 from dataclasses import replace
 

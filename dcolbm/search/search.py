@@ -106,7 +106,7 @@ def _with_real_blocks(found: Search, config: SearchConfig, executor: Executor) -
     """With no blocks for noise, and with blocks for rare types."""
     null, path, problem = found.null.elbo, list(found.path), found.solution.problem
     solution = pruned(found.solution, null, config.seed, executor, path)
-    if not problem.is_small:
+    if problem.shape[SAMPLES] >= tuning.RARE_TYPES_FROM:
         config.say("Looking for rare types")
         if (fit := with_rare_blocks(solution, config.seed, executor)) is not solution.fit:
             solution = finish(problem, solution.goal, fit, null, config.seed, executor)
@@ -125,10 +125,8 @@ def _on_sound_samples(
 
     eta = indicator(np.flatnonzero(sound), len(sound)) @ found.solution.memberships[SAMPLES]
     tau = on_all_taxa(problem, found.solution.fit.tau, taxa)
-    start, null = (
-        from_stats(problem, tau, sample_stats(problem, eta, executor)),
-        single_block(problem, executor),
-    )
+    start = from_stats(problem, tau, sample_stats(problem, eta, executor))
+    null = single_block(problem, executor)
     solution = finish(problem, config.goal.on(problem), start, null.elbo, config.seed, executor)
     solution = replace(
         solution, structured=found.solution.structured, misfit_limit=found.solution.misfit_limit

@@ -56,11 +56,8 @@ class _Level:
     def stays(self, blocks: NDArray, in_refits: list[NDArray]) -> NDArray:
         """The share of the refits in which samples of these blocks stay in their group."""
         pairs = zip(self.partners, in_refits, strict=True)
-        return np.mean(
-            [each[labels] == self.of_block[blocks] for each, labels in pairs],
-            axis=0,
-            dtype=np.float32,
-        )
+        stayed = np.array([each[labels] == self.of_block[blocks] for each, labels in pairs])
+        return stayed.sum(axis=0, dtype=np.float32) / len(stayed)
 
 
 def sample_stability(
@@ -93,7 +90,7 @@ def _stays_by_taxon_blocks(
     levels: list[_Level],
     executor: Executor,
 ) -> NDArray:
-    """One pass places every sample in every refit's blocks, by its sums in the fit's taxon blocks."""
+    """One pass places each sample in every refit's blocks, by its sums in the taxon blocks."""
     problem, fit, n_taxa = solution.problem, solution.fit, solution.problem.shape[TAXA]
     weights = []
     for refit in refits:

@@ -181,9 +181,7 @@ MOST_SUSPECTS = 2000  # The samples that fit worst. The pilot sees a type that h
 SUSPECT_SHARE = 0.1  # Of a smaller table: any more are no longer the odd ones.
 LEAST_REVIEWED = 50  # Samples of each block, beyond the pilot's if need be: enough for its mean.
 OWN_TAXA_MARGIN = 3  # Over the log of the ways to choose a group, which is all that luck can give.
-FALSE_STRUCTURE_RATE = (
-    0.05  # The test's usual level. The likelihood must also want the false blocks.
-)
+FALSE_STRUCTURE_RATE = 0.05  # The usual level. The likelihood must also want the false blocks.
 HALVINGS = 3  # One can put all the telling taxa in the same half.
 FEWEST_HALVED_TAXA = 8  # Halves of fewer have no axes to compare, so the likelihood decides.
 MOST_HALF_AXES = 5  # Each more thins the test, and what is real shows in the leading ones.

@@ -7,6 +7,9 @@ import json
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
 import dcolbm
 
 QUICK = {"restarts": 2}
@@ -31,7 +34,7 @@ CASES = {
 }  # fmt: skip
 
 
-def fitted(folder, case):
+def record(folder, case):
     options = dict(CASES[case])
     large = options.pop("large", False)
     store = Path(folder, "large.zarr" if large else "small.zarr")
@@ -40,19 +43,18 @@ def fitted(folder, case):
         dcolbm.simulate(store, studies=3, study_effect=0.4, **sizes)
     for name in options.keys() & {"taxonomy", "tree", "metadata"}:
         options[name] = store.with_suffix(".truth") / options[name]
-    return (dcolbm.collection if "by" in options else dcolbm.fit)(store, **options)
-
-
-def record(result):
+    result = (dcolbm.collection if "by" in options else dcolbm.fit)(store, **options)
+    planted = pd.read_csv(store.with_suffix(".truth") / "samples.tsv", sep="\t")
+    both = planted.merge(result.samples.dropna(subset="block"), on="sample_id")
     models = getattr(result, "models", [result])
     return {
         "bicl": result.summary["bicl"],
         "null_bicl": sum(model.summary["null_bicl"] for model in models),
         "dispersion": result.summary["dispersion"],
-        "deviance": result.summary.get("held_out", {}).get("deviance"),
+        "ari": adjusted_rand_score(both["block_x"], both["block_y"]),
     }
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps({case: record(fitted(scratch, case)) for case in CASES}, indent=1))
+        print(json.dumps({case: record(scratch, case) for case in CASES}, indent=1))

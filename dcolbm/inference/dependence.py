@@ -56,19 +56,24 @@ def has_own_taxa(sightings: NDArray, sizes: NDArray) -> bool:
     return bool(np.maximum(evidence - allowance, 0).sum() > tuning.OWN_TAXA_MARGIN * choice)
 
 
-def taxa_covary(samples: Samples) -> bool:
-    """Whether, within studies, the leading axes of two halves of the taxa are correlated."""
+def taxa_covary(samples: Samples, tau: NDArray | None = None) -> bool:
+    """Whether, within studies, the leading axes of two halves of the taxa are correlated.
+
+    Memberships `tau` that were learnt from other contrasts pool each half's taxa, for more power.
+    """
     rng, log_p = np.random.default_rng(0), 0.0
     shared = np.flatnonzero(np.bincount(samples.cells.indices) > 1)
     for _ in range(tuning.HALVINGS):
         halves = [np.sort(half) for half in np.array_split(rng.permutation(shared), 2)]
-        log_p += np.log(_p_value(samples, halves, rng)) / tuning.HALVINGS
+        log_p += np.log(_p_value(samples, halves, tau, rng)) / tuning.HALVINGS
         if log_p < np.log(tuning.FALSE_STRUCTURE_RATE):
             return True
     return False
 
 
-def _p_value(samples: Samples, halves: list[NDArray], rng: np.random.Generator) -> float:
+def _p_value(
+    samples: Samples, halves: list[NDArray], tau: NDArray | None, rng: np.random.Generator
+) -> float:
     """Of the two axes that agree best, allowing for the choice, and least for the leading ones."""
     parts = [samples.cells[:, half] for half in halves]
     seen = np.logical_and(*(np.diff(part.indptr) > 0 for part in parts))
@@ -77,7 +82,11 @@ def _p_value(samples: Samples, halves: list[NDArray], rng: np.random.Generator) 
         return 1.0
     n_axes = int(np.clip(freedom // tuning.SAMPLES_PER_AXIS, 1, tuning.MOST_HALF_AXES))
     depths, weights = samples.depths[seen], samples.weights[seen]
-    first, second = (_axes(part[seen], depths, studies, weights, n_axes, rng) for part in parts)
+    features = [_standardised(part[seen], depths) for part in parts]
+    if tau is not None:
+        features = [_pooled(x, tau[half]) for x, half in zip(features, halves, strict=True)]
+        n_axes = min(n_axes, tau.shape[1] - 1)
+    first, second = (_axes(x, studies, weights, n_axes, rng) for x in features)
 
     products = (weights * first.T) @ second
     # The first variance is that of shuffles. The second allows for samples that are noisy in both.
@@ -89,20 +98,25 @@ def _p_value(samples: Samples, halves: list[NDArray], rng: np.random.Generator) 
     return float(np.clip((p_values / np.outer(shares, shares)).min(), 1e-300, 1))
 
 
-def _axes(
-    cells: csr_array,
-    whole: Depths,
-    studies: NDArray,
-    weights: NDArray,
-    n_axes: int,
-    rng: np.random.Generator,
-) -> NDArray:
-    """Of one half as a table of its own, in which all taxa count alike. Each has variance 1."""
+def _standardised(cells: csr_array, whole: Depths) -> Features:
+    """The x of one half as a table of its own, in which all taxa count alike."""
     totals = cells.sum(axis=1)
     depths = Depths(totals, whole.reads * totals / whole.totals, whole.lower_bound)
     calibration = Calibration.unweighted(Hellinger(), _low_depth(depths), cells.shape[1])
     x = Features.of(calibration.transformed(cells, depths))
-    x = x.with_values(x.values / np.sqrt(np.bincount(x.indices, x.values**2))[x.indices])
+    return x.with_values(x.values / np.sqrt(np.bincount(x.indices, x.values**2))[x.indices])
+
+
+def _pooled(x: Features, tau: NDArray) -> Features:
+    """Summed by taxon block, on a scale where noise is alike in all."""
+    sums = x.times(tau)
+    return Features.of(csr_array(sums / np.sqrt(sums.sum(axis=0) + 1e-30)))
+
+
+def _axes(
+    x: Features, studies: NDArray, weights: NDArray, n_axes: int, rng: np.random.Generator
+) -> NDArray:
+    """Each has a mean of 0 in each study, and a variance of 1."""
     axes = principal_axes(x, x.row_sums(), studies, n_axes, rng)
     members = indicator(studies, studies.max() + 1) * weights
     axes -= (members @ axes / members.sum(axis=1)[:, None])[studies]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.inference.dependence import Samples, has_own_taxa, taxa_covary
-from dcolbm.inference.em import from_stats
+from dcolbm.inference.em import from_stats, update_taxa
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.model.agreement import adjusted_information
@@ -26,30 +26,28 @@ def pruned(
 
     A true likelihood keeps its blocks, and so does a count that was asked for.
     """
-    problem, goal, fit = solution.problem, solution.goal, solution.fit
+    problem, goal = solution.problem, solution.goal
     if not problem.law.margins:
         return solution
-    groups = real_groups(Review.of(problem, solution.labels[SAMPLES], executor), fit)
+    groups = real_groups(solution, Review.of(problem, solution.labels[SAMPLES], executor))
     n_groups = int(groups.max()) + 1
     if n_groups == len(groups) or goal.least[SAMPLES] > 1 or not problem.law.quasi:
         return replace(solution, structured=n_groups > 1)
-    start = from_stats(
-        problem, fit.tau, fit.samples.regrouped(np.eye(n_groups)[groups]), fit.effects
-    )
     narrower = replace(goal, most=(goal.most[TAXA], n_groups))
-    climb = Climb(narrower, start, null, 0, np.random.default_rng([seed, 5]))
+    climb = Climb(narrower, _pooled(solution, groups), null, 0, np.random.default_rng([seed, 5]))
     fit = climb.run(problem, executor)
     path += [{"stage": "pruned", **row} for row in climb.path]
     return finish(problem, goal, fit, null, seed, executor)
 
 
-def real_groups(review: Review, fit: Fit) -> NDArray:
+def real_groups(solution: Solution, review: Review) -> NDArray:
     """For each sample block, its group (from 0). The blocks of one group are one but for noise.
 
     It goes down the merge tree, and pools every branch in whose samples the taxa don't covary.
     Going down matters: a branch that noise picked out could show that choice as covariation.
     """
-    groups, samples = np.arange(fit.sums.shape[1]), review.samples
+    fit, samples = solution.fit, review.samples
+    groups = np.arange(fit.blocks[SAMPLES])
     if len(groups) == 1 or len(fit.tau) < tuning.FEWEST_HALVED_TAXA:
         return groups
     forks = branches(merge_tree(review.problem.law, fit.sums.T, fit.exposure.T))
@@ -67,15 +65,32 @@ def real_groups(review: Review, fit: Fit) -> NDArray:
         if pooled or any(np.isin(each, blocks).all() for each in evident):
             continue
         rows = np.flatnonzero(np.isin(review.labels, blocks))
-        if not _is_real(samples[rows], np.isin(review.labels[rows], sides[0])):
-            groups[blocks] = blocks.min()
+        own, without = samples[rows], np.where(np.isin(groups, blocks), blocks.min(), groups)
+        if not (
+            _parts_studies(own, np.isin(review.labels[rows], sides[0]))
+            or taxa_covary(own)
+            or _taxon_blocks_covary(own, solution, without)
+        ):
+            groups = without
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _is_real(samples: Samples, side: NDArray) -> bool:
+def _parts_studies(samples: Samples, side: NDArray) -> bool:
     """A test within studies is blind to a fork between studies, which the likelihood decides."""
-    if samples.studies.min() < samples.studies.max():
-        by_study = adjusted_information(samples.studies, side.astype(int))[1]
-        if by_study >= tuning.CONFOUNDED_SHARE:
-            return True
-    return taxa_covary(samples)
+    if samples.studies.min() == samples.studies.max():
+        return False
+    return adjusted_information(samples.studies, side.astype(int))[1] >= tuning.CONFOUNDED_SHARE
+
+
+def _taxon_blocks_covary(samples: Samples, solution: Solution, groups: NDArray) -> bool:
+    """The taxa are placed afresh by `groups`, which pools these samples, so that is no evidence."""
+    if not groups.any() or solution.fit.blocks[TAXA] == 1:
+        return False
+    start = _pooled(solution, np.unique(groups, return_inverse=True)[1])
+    settled = update_taxa(solution.problem, start, start.samples, 0, tuning.SETTLING_STEPS)
+    return taxa_covary(samples, settled.tau)
+
+
+def _pooled(solution: Solution, groups: NDArray) -> Fit:
+    fit, pooling = solution.fit, np.eye(groups.max() + 1)[groups]
+    return from_stats(solution.problem, fit.tau, fit.samples.regrouped(pooling), fit.effects)

@@ -181,7 +181,16 @@ def studies(folder):
         row(effect, *(f"{ari(m.samples, tables.planted(truth, 'samples')):.2f}" for m in models))
 
 
-PARTS = {each.__name__: each for each in (panel, noise, order, rare, studies)}
+def cost(folder):
+    heading("simulated taxa x samples", "refits / search")
+    sizes = [(500, n) for n in (30, 200, 1000, 3000, 10_000, 30_000)]
+    for n_taxa, n_samples in (*sizes, (4680, 168_464), (200_000, 5000)):
+        store, _ = simulated(folder, f"{n_taxa}x{n_samples}", taxa=n_taxa, samples=n_samples)
+        ratios = [stability_cost(store, seed=seed) for seed in SEEDS]
+        row(f"{n_taxa:,} x {n_samples:,}", f"{np.median(ratios):.2f}")
+
+
+PARTS = {each.__name__: each for each in (panel, noise, order, rare, studies, cost)}
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)

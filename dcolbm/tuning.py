@@ -39,7 +39,7 @@ PILOT_MOST_READ = 1 << 27  # Non-zeros. Of a larger table, the pilot skips shard
 
 # Nearly empty samples, which get a block but shape none
 
-NEARLY_EMPTY_SHARE = 0.05  # Of the typical depth. Such a sample is not shallow: it has failed.
+NEARLY_EMPTY_SHARE = 0.03  # Of the typical depth. Thinning to less loses more than it brings in.
 NEARLY_EMPTY_READS = 1000  # But so many show a community, however deep the other samples are.
 LEAST_SOUND_SHARE = 0.25  # If fewer samples reach the typical read's depth, that is not typical.
 FEW_NEARLY_EMPTY = 0.01  # So small a share of a table on disk is not worth more passes over it.
@@ -182,6 +182,7 @@ SUSPECT_SHARE = 0.1  # Of a smaller table: any more are no longer the odd ones.
 LEAST_REVIEWED = 50  # Samples of each block, beyond the pilot's if need be: enough for its mean.
 OWN_TAXA_MARGIN = 3  # Over the log of the ways to choose a group, which is all that luck can give.
 FALSE_STRUCTURE_RATE = 0.05  # The usual level. The likelihood must also want the false blocks.
+KEPT_STRUCTURE_RATE = 0.2  # For blocks of the earlier model, which then seldom go by bad luck.
 HALVINGS = 3  # One can put all the telling taxa in the same half.
 FEWEST_HALVED_TAXA = 8  # Halves of fewer have no axes to compare, so the likelihood decides.
 MOST_HALF_AXES = 5  # Each more thins the test, and what is real shows in the leading ones.

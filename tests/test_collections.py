@@ -24,7 +24,7 @@ from dcolbm.search.collections.joint import Member, Variant, joint_problem
 
 def members_of(matrices, law):
     tables = [CountTable.of(np.asarray(matrix).T) for matrix in matrices]
-    return [Member(table, calibrate(table, law)) for table in tables]
+    return [Member(table, calibrate(table, law, 0)) for table in tables]
 
 
 @pytest.mark.parametrize("name", ["colsbm_kenya_iid", "colsbm_uk4_iid", "colsbm_all5_pirho"])

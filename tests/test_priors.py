@@ -236,6 +236,7 @@ def test_held_out_cells_favour_the_true_model(table_file, law):
 
 def test_no_held_out_value_reaches_the_fit(tmp_path, counts, monkeypatch):
     hidden = []
+    monkeypatch.setattr("dcolbm.tuning.IN_MEMORY_NONZERO", 0)  # The table then keeps its order.
     monkeypatch.setattr(
         "dcolbm.pipeline.fit.held_out_scores",
         lambda parts: hidden.append(parts[0][1]),
@@ -314,6 +315,7 @@ def test_cells_are_held_out_in_the_samples_named(cli, counts, tmp_path, monkeypa
     pd.DataFrame({"site": ["gut", "skin"] * 22}, frame.columns).to_csv(tmp_path / "m.csv")
     options = ("--metadata", "m.csv", "--hold-out", 0.2, "--no-report", "--hold-out-in")
     cli("fit", "t.csv", "-o", "out", *options, "site=skin")
-    assert set(hidden[0].samples) == set(range(1, 44, 2))
+    rows = dcolbm.load(tmp_path / "out").sample_axis.rows
+    assert set(rows[hidden[0].samples]) == set(range(1, 44, 2))
     assert len(hidden[0].samples) == pytest.approx(0.2 * 59 * 22, rel=0.2)
     assert "nose" in cli("fit", "t.csv", "-o", "x", *options, "site=nose", status=1).output

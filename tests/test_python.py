@@ -59,10 +59,13 @@ def test_results_go_onward(cli, counts, table_file, tmp_path):
     data = KINDS["AnnData"](counts)[::-1].copy()
     model.annotate(data)
     data.write_h5ad(tmp_path / "annotated.h5ad")
-    assert data.obs["dcolbm_block"]["s0"] == str(model.samples["block"][0])
+    for level in ("block", "type"):
+        assert data.obs[f"dcolbm_{level}"]["s0"] == str(model.samples[level][0])
 
     lines = (tmp_path / "out/sample_metadata.tsv").read_text().splitlines()
-    assert (lines[0], lines[5]) == ("sample-id\tblock\tblock_probability", "s4\tunassigned\t")
+    assert lines[0] == "sample-id\tblock\tblock_probability\ttype"
+    assert lines[1].endswith(f"\ttype_{model.samples['type'][0]}")
+    assert lines[5] == "s4\tunassigned\t\tunassigned"
 
     counts = np.where(np.eye(60, 45), np.nan, counts)
     KINDS["DataFrame"](counts).to_csv(tmp_path / "gaps.csv")
@@ -75,9 +78,9 @@ def test_results_go_onward(cli, counts, table_file, tmp_path):
 
 def test_the_estimator(counts):
     estimator = LatentBlockModel(restarts=1).fit(counts.T)
-    assert list(np.delete(estimator.labels_, 4) + 1) == list(
-        estimator.model_.fitted_samples["block"]
-    )
+    for labels, level in ((estimator.labels_, "block"), (estimator.types_, "type")):
+        assert list(np.delete(labels, 4) + 1) == list(estimator.model_.samples[level].dropna())
+    assert list(estimator.predict_type(counts.T)) == list(estimator.types_)
     np.testing.assert_allclose(
         estimator.predict_proba(scipy.sparse.coo_array(counts.T)).sum(axis=1), 1
     )
@@ -98,10 +101,10 @@ def test_scikit_learn_s_checks(estimator, check):
 
 
 def test_the_estimator_s_labels_are_its_model_s_when_blocks_are_forced(counts):
-    estimator = LatentBlockModel(5, 9, restarts=1).fit(np.delete(counts.T, 4, 0))
+    estimator = LatentBlockModel(5, 20, restarts=1).fit(np.delete(counts.T, 4, 0))
     assert "supports only" in estimator.model_.summary["warnings"][0]
     assert list(estimator.labels_ + 1) == list(estimator.model_.samples["block"])
-    assert len(set(estimator.labels_)) == 9
+    assert len(set(estimator.labels_)) == 20
 
 
 @pytest.mark.parametrize("dispersion", [0.2, 1, 3])

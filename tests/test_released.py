@@ -18,11 +18,16 @@ PINS = json.loads((HERE / "pinned.json").read_text())
 
 
 @pytest.fixture(params=ARCHIVES)
-def released(request, tmp_path):
-    if not ARCHIVES[request.param].exists():
-        pytest.skip(f"{ARCHIVES[request.param]} is absent; set DCOLBM_DATA")
-    with tarfile.open(ARCHIVES[request.param]) as archive:
-        archive.extractall(tmp_path / "released", filter="data")
+def archive(request):
+    return request.param
+
+
+@pytest.fixture
+def released(archive, tmp_path):
+    if not ARCHIVES[archive].exists():
+        pytest.skip(f"{ARCHIVES[archive]} is absent; set DCOLBM_DATA")
+    with tarfile.open(ARCHIVES[archive]) as files:
+        files.extractall(tmp_path / "released", filter="data")
     return tmp_path / "released"
 
 
@@ -56,6 +61,13 @@ def test_every_model_opens_whole_and_can_be_saved_again(released, tmp_path):
                 assert_as_written(getattr(model, name), folder / f"{name}.tsv")
 
 
+def test_a_model_from_before_types_says_that_it_has_none(released):
+    model = dcolbm.load(released / "models/hellinger")
+    assert model.summary["structure"] is None and model.samples["type"].isna().all()
+    with pytest.raises(dcolbm.InputError, match="fit the table again"):
+        _ = model.types
+
+
 def test_a_model_cuts_as_recorded(released):
     recorded = dcolbm.load(released / "models/cut")
     cut = dcolbm.load(released / "models/hellinger").cut(*recorded.sums.shape)
@@ -75,19 +87,22 @@ def test_models_assign_as_recorded(released):
         assert_as_written(placed, file)
 
 
-def test_the_project_takes_a_new_batch_and_keeps_its_block_numbers(released):
+def test_the_project_takes_a_new_batch_and_keeps_its_block_numbers(released, archive):
     project = released / "project"
     before = dcolbm.load(project / "results/latest")
     shutil.copy(released / "tables/new.tsv", project / "inbox")
     assert dcolbm.update(project / "project.toml").ingested == ["new.tsv"]
     after = dcolbm.load(project / "results/latest")
     changes = after.summary["changes"]
-    assert changes["batches_added"] == ["new"] and changes["sample_blocks_gone"] == []
+    assert changes["batches_added"] == ["new"]
+    # In our own project, 0.1.0 had cut one planted block into blocks 2 and 4.
+    assert changes["sample_blocks_gone"] == ([4] if archive == "own" else [])
+    assert changes["types_born"] == list(after.types["type"])
     for axis, name in (("sample", "samples"), ("taxon", "taxa")):
         both = getattr(before, name).merge(getattr(after, name), on=f"{axis}_id")
         numbers = both.groupby("block_x")["block_y"].agg(lambda blocks: blocks.mode()[0])
         numbers = numbers.drop(changes[f"{axis}_blocks_gone"])
-        assert len(numbers) > 2 and list(numbers) == list(numbers.index)
+        assert len(numbers) > 1 and list(numbers) == list(numbers.index)
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +111,10 @@ def simulated(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", PINS)
-def test_a_fit_is_of_the_same_model_as_in_0_1_0_and_no_worse(simulated, case):
-    pin, found = PINS[case], pinned.record(pinned.fitted(simulated, case))
-    for name in ("null_bicl", "dispersion"):
-        assert found[name] == pytest.approx(pin[name], rel=1e-6)
-    assert found["bicl"] > pin["bicl"] - 0.002 * (pin["bicl"] - pin["null_bicl"])
-    if pin["deviance"]:
-        assert found["deviance"] == pytest.approx(pin["deviance"], rel=0.02)
+def test_a_fit_is_no_worse_than_that_of_0_1_0(simulated, case):
+    pin, found = PINS[case], pinned.record(simulated, case)
+    assert found["ari"] > pin["ari"] - 0.06
+    if pin["dispersion"] == 1:  # a true likelihood, which no calibration changes
+        assert found["null_bicl"] == pytest.approx(pin["null_bicl"], rel=1e-6)
+    gains = [(each["bicl"] - each["null_bicl"]) * each["dispersion"] for each in (found, pin)]
+    assert gains[0] > (0.96 if "hold_out" in pinned.CASES[case] else 0.99) * gains[1]

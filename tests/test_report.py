@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -60,6 +61,23 @@ def test_the_report_says_what_the_blocks_are(data, tmp_path):
 @pytest.mark.parametrize("matrix", [[[5]], [[1, 2, 3]], np.ones((6, 9))])
 def test_a_table_with_no_structure_has_a_report_that_says_so(matrix):
     assert "No grouping of the samples stands out" in page(dcolbm.fit(np.array(matrix), restarts=1))
+
+
+def test_the_report_opens_with_the_types_and_their_stability(counts):
+    opening = page(dcolbm.fit(counts)).partition("<h2>The blocks")[0]
+    assert "<b>3 types</b>" in opening and "<b>Gaps</b>" in opening and "Type 3" in opening
+    assert "<b>100%</b> of the samples stay in their type" in opening
+    assert "probability" not in opening
+    assert "Stability was not measured" in page(dcolbm.fit(counts, resamples=0))
+
+
+def test_every_figure_of_an_adjusted_fit_says_whether_it_is_adjusted(counts):
+    metadata = pd.DataFrame({"lab": np.array(["a", "b"])[np.arange(45) % 2]})
+    model = dcolbm.fit(pd.DataFrame(counts), metadata=metadata, adjust_for="lab")
+    captions = re.findall("<figcaption>(.*?)</figcaption>", page(model))
+    assert len(captions) > 9 and all("adjusted for lab)" in each for each in captions)
+    assert "raw" in dcolbm.figures.composition(model).texts[0].get_text()
+    assert dcolbm.figures.enrichment(model).texts[0].get_text() == "adjusted for lab"
 
 
 def test_the_report_of_an_update_says_what_changed(counts):

@@ -67,7 +67,7 @@ def test_seven_studies_one_by_one_equal_one_ingest(data, tmp_path):
         *(store.to_dask().compute().todense() for store in (grown, at_once))
     )
     model = dcolbm.load(tmp_path / "results/latest")
-    assert list(model.metadata["Dataset"]) == list(model.samples["batch"])
+    assert list(model.metadata["Dataset"]) == list(model.fitted_samples["batch"])
 
 
 def test_the_api_and_its_guards(tmp_path):

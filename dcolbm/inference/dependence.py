@@ -4,6 +4,7 @@ Noise of any shape can buy blocks from a likelihood, given enough samples. But t
 of the taxa says nothing of the other half, whereas a real grouping shows in both.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,46 +57,88 @@ def has_own_taxa(sightings: NDArray, sizes: NDArray) -> bool:
     return bool(np.maximum(evidence - allowance, 0).sum() > tuning.OWN_TAXA_MARGIN * choice)
 
 
-def taxa_covary(samples: Samples, tau: NDArray | None = None) -> bool:
-    """Whether, within studies, the leading axes of two halves of the taxa are correlated.
-
-    Memberships `tau` that were learnt from other contrasts pool each half's taxa, for more power.
-    """
+def taxa_covary(samples: Samples, level: float) -> bool:
+    """Whether, within studies, the leading axes of two halves of the taxa are correlated."""
     rng, log_p = np.random.default_rng(0), 0.0
-    shared = np.flatnonzero(np.bincount(samples.cells.indices) > 1)
-    for _ in range(tuning.HALVINGS):
-        halves = [np.sort(half) for half in np.array_split(rng.permutation(shared), 2)]
-        log_p += np.log(_p_value(samples, halves, tau, rng)) / tuning.HALVINGS
-        if log_p < np.log(tuning.FALSE_STRUCTURE_RATE):
+    for halves in _halvings(samples, rng):
+        log_p += np.log(np.clip(halves.p_of_axes(rng), 1e-300, 1)) / tuning.HALVINGS
+        if log_p < np.log(level):
             return True
     return False
 
 
-def _p_value(
-    samples: Samples, halves: list[NDArray], tau: NDArray | None, rng: np.random.Generator
-) -> float:
-    """Of the two axes that agree best, allowing for the choice, and least for the leading ones."""
-    parts = [samples.cells[:, half] for half in halves]
-    seen = np.logical_and(*(np.diff(part.indptr) > 0 for part in parts))
-    distinct, studies = np.unique(samples.studies[seen], return_inverse=True)
-    if (freedom := seen.sum() - len(distinct) - 1) < 1:
-        return 1.0
-    n_axes = int(np.clip(freedom // tuning.SAMPLES_PER_AXIS, 1, tuning.MOST_HALF_AXES))
-    depths, weights = samples.depths[seen], samples.weights[seen]
-    features = [_standardised(part[seen], depths) for part in parts]
-    if tau is not None:
-        features = [_pooled(x, tau[half]) for x, half in zip(features, halves, strict=True)]
-        n_axes = min(n_axes, tau.shape[1] - 1)
-    first, second = (_axes(x, studies, weights, n_axes, rng) for x in features)
+def taxon_blocks_covary(samples: Samples, tau: NDArray, level: float) -> bool:
+    """Whether a block's shares of two halves of the taxa rise and fall together, within studies.
 
-    products = (weights * first.T) @ second
-    # The first variance is that of shuffles. The second allows for samples that are noisy in both.
-    variance = np.maximum(weights @ weights, (weights * first.T) ** 2 @ second**2)
-    squared_correlation = np.minimum(products**2 / variance / len(weights), 1)
-    p_values = betainc(freedom / 2, 0.5, 1 - squared_correlation)  # Student's t
-    shares = 1 / np.arange(1, n_axes + 1)
-    shares /= shares.sum()
-    return float(np.clip((p_values / np.outer(shares, shares)).min(), 1e-300, 1))
+    This has more power, but `tau` must owe nothing to how these samples differ.
+    """
+    products = np.zeros(len(samples.weights))
+    for halves in _halvings(samples, np.random.default_rng(0)):
+        products[halves.seen] += halves.products_in_blocks(tau)
+    freedom = np.count_nonzero(products) - len(np.unique(samples.studies)) - 1
+    if products.sum() <= 0 or freedom < 1:
+        return False
+    squared_correlation = products.sum() ** 2 / (products @ products) / np.count_nonzero(products)
+    return bool(_two_sided_p(squared_correlation, freedom) / 2 < level)
+
+
+@dataclass(frozen=True)
+class _Halves:
+    """Two halves of the taxa, in the samples that have reads in both."""
+
+    taxa: list[NDArray]
+    seen: NDArray  # which samples those are
+    features: list[Features]
+    studies: NDArray  # from 0
+    weights: NDArray
+
+    def p_of_axes(self, rng: np.random.Generator) -> float:
+        """Of the two axes that agree best, allowing for the choice, and least for the leading."""
+        freedom = len(self.studies) - int(self.studies.max()) - 2
+        count = int(np.clip(freedom // tuning.SAMPLES_PER_AXIS, 1, tuning.MOST_HALF_AXES))
+        first, second = (
+            self._scores(principal_axes(x, x.row_sums(), self.studies, count, rng), 1e-15)
+            for x in self.features
+        )
+        weighted = self.weights * first.T
+        # The first variance is that of shuffles. The second allows for samples noisy in both.
+        variances = np.maximum(self.weights @ self.weights, weighted**2 @ second**2)
+        p_values = _two_sided_p((weighted @ second) ** 2 / variances / len(first), freedom)
+        shares = 1 / np.arange(1, count + 1)
+        shares /= shares.sum()
+        return float((p_values / np.outer(shares, shares)).min())
+
+    def products_in_blocks(self, tau: NDArray) -> NDArray:
+        """For each sample, of its two scores in each taxon block, summed."""
+        first, second = (
+            self._scores(x.times(tau[half]) / x.row_sums()[:, None], tuning.TRACE_SHARE)
+            for x, half in zip(self.features, self.taxa, strict=True)
+        )
+        return self.weights * (first * second).sum(axis=1)
+
+    def _scores(self, values: NDArray, least_spread: float) -> NDArray:
+        """Columns with a mean of 0 in each study, and a variance of 1."""
+        members = indicator(self.studies, self.studies.max() + 1) * self.weights
+        values = values - (members @ values / members.sum(axis=1)[:, None])[self.studies]
+        spread = np.sqrt(np.average(values**2, axis=0, weights=self.weights))
+        return values / np.maximum(spread, least_spread)
+
+
+def _halvings(samples: Samples, rng: np.random.Generator) -> Iterator[_Halves]:
+    """At random, but for any that leave too few samples to compare."""
+    shared = np.flatnonzero(np.bincount(samples.cells.indices) > 1)
+    for _ in range(tuning.HALVINGS):
+        taxa = [np.sort(half) for half in np.array_split(rng.permutation(shared), 2)]
+        parts = [samples.cells[:, half] for half in taxa]
+        seen = np.logical_and(*(np.diff(part.indptr) > 0 for part in parts))
+        distinct, studies = np.unique(samples.studies[seen], return_inverse=True)
+        if len(studies) > len(distinct) + 1:
+            features = [_standardised(part[seen], samples.depths[seen]) for part in parts]
+            yield _Halves(taxa, seen, features, studies, samples.weights[seen])
+
+
+def _two_sided_p(squared_correlations: NDArray, freedom: int) -> NDArray:
+    return betainc(freedom / 2, 0.5, 1 - np.minimum(squared_correlations, 1))  # Student's t
 
 
 def _standardised(cells: csr_array, whole: Depths) -> Features:
@@ -105,22 +148,6 @@ def _standardised(cells: csr_array, whole: Depths) -> Features:
     calibration = Calibration.unweighted(Hellinger(), _low_depth(depths), cells.shape[1])
     x = Features.of(calibration.transformed(cells, depths))
     return x.with_values(x.values / np.sqrt(np.bincount(x.indices, x.values**2))[x.indices])
-
-
-def _pooled(x: Features, tau: NDArray) -> Features:
-    """Summed by taxon block, on a scale where noise is alike in all."""
-    sums = x.times(tau)
-    return Features.of(csr_array(sums / np.sqrt(sums.sum(axis=0) + 1e-30)))
-
-
-def _axes(
-    x: Features, studies: NDArray, weights: NDArray, n_axes: int, rng: np.random.Generator
-) -> NDArray:
-    """Each has a mean of 0 in each study, and a variance of 1."""
-    axes = principal_axes(x, x.row_sums(), studies, n_axes, rng)
-    members = indicator(studies, studies.max() + 1) * weights
-    axes -= (members @ axes / members.sum(axis=1)[:, None])[studies]
-    return axes / np.sqrt(np.average(axes**2, axis=0, weights=weights) + 1e-30)
 
 
 def _low_depth(depths: Depths) -> float:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
+from dcolbm.arrays import lookup
 from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import SampleCoding, sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
@@ -33,7 +34,7 @@ from dcolbm.parallel.executor import Executor
 from dcolbm.pipeline.assemble import result_of
 from dcolbm.pipeline.provenance import provenance
 from dcolbm.pipeline.settings import check_counts, goal_of, law_of
-from dcolbm.pipeline.warm import WarmStart, warm_start
+from dcolbm.pipeline.warm import WarmStart, earlier_samples, warm_start
 from dcolbm.pipeline.workspace import Workspace
 from dcolbm.results.result import Result
 from dcolbm.search.appraisal import Appraisal, Resampling, appraise
@@ -56,6 +57,7 @@ class Prepared:
     subjects: NDArray | None  # of the fitted samples
     sound: NDArray | None  # those that shape the blocks, if not all do
     warm: WarmStart | None
+    earlier_blocks: NDArray | None  # of the fitted samples in an update, or -1
 
 
 def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result | None) -> Result:
@@ -100,7 +102,12 @@ def prepare(
         studies = study_names(dataset, options.adjust_for, fitted).iloc[selection.samples.rows]
         codes = study_codes(studies)[0]
     subjects, sound = subject_codes(dataset, options.subject), _sound(selection, law)
-    if warm := earlier and warm_start(earlier, selection, ancestry, options):
+    warm = earlier_blocks = None
+    if earlier:
+        before = earlier_samples(earlier, selection)
+        warm = warm_start(earlier, before, selection, ancestry, options)
+        earlier_blocks = lookup(earlier.sample_axis.labels, before)
+    if warm:
         calibration = warm.calibration
     else:
         depth = law.reference_depth(selection.totals.depths)
@@ -114,7 +121,9 @@ def prepare(
         effects=StudyEffects if codes is not None and codes.any() else Effects,
     )
     subjects = None if subjects is None else subjects[selection.samples.rows]
-    return Prepared(problem, selection, ancestry, coding, studies, subjects, sound, warm or None)
+    return Prepared(
+        problem, selection, ancestry, coding, studies, subjects, sound, warm, earlier_blocks
+    )
 
 
 def _sound(selection: Selection, law: Law) -> NDArray | None:
@@ -141,6 +150,7 @@ def search_config(prepared: Prepared, options: FitOptions) -> SearchConfig:
         spectral=options.init != "tree",
         levels=ancestry.levels if ancestry and options.init != "spectral" else None,
         start=(warm.tau, warm.eta) if warm else None,
+        earlier_blocks=prepared.earlier_blocks,
         tree_prior=ancestry.hierarchy if ancestry and options.phylo_prior else None,
         stochastic=stochastic,
         sound=prepared.sound,

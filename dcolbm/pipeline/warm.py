@@ -37,18 +37,29 @@ class WarmStart:
     eta: NDArray  # zeros for the new samples
 
 
+def earlier_samples(earlier: Result, selection: Selection) -> NDArray:
+    """For each sample to be fitted, its node in the earlier model, or -1."""
+    rows = match_samples(selection.samples.ids, earlier.sample_axis.ids)
+    return lookup(earlier.sample_axis.nodes, rows[selection.samples.rows])
+
+
 def warm_start(
-    earlier: Result, selection: Selection, ancestry: Ancestry | None, options: FitOptions
+    earlier: Result,
+    samples: NDArray,
+    selection: Selection,
+    ancestry: Ancestry | None,
+    options: FitOptions,
 ) -> WarmStart | None:
-    """None where the earlier model is no guide, and the search must start cold."""
+    """None where the earlier model is no guide, and the search must start cold.
+
+    `samples` are as `earlier_samples` gives them.
+    """
     before, calibrated_on = earlier.record.provenance.settings, earlier.record.calibrated_on
     if calibrated_on is None:
         raise InputError("a group of a collection can't be the start of a fit")
     if any(getattr(before, name) != getattr(options, name) for name in _BINDING):
         return None
     taxa = match_taxa(selection.node_ids(), earlier.fitted_taxa["taxon_id"])
-    rows = match_samples(selection.samples.ids, earlier.sample_axis.ids)
-    samples = lookup(earlier.sample_axis.nodes, rows[selection.samples.rows])
     old_taxa, old_samples = taxa >= 0, samples >= 0
     outgrown = len(samples) > tuning.MOST_GROWTH * calibrated_on
     if outgrown or min(old_taxa.sum(), old_samples.sum()) < 2:

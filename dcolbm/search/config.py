@@ -49,6 +49,7 @@ class SearchConfig:
     spectral: bool = True
     levels: list[Level] | None = None  # for a tree start
     start: tuple[NDArray, NDArray] | None = None  # τ and η, in place of any restart
+    earlier_blocks: NDArray | None = None  # of the samples in an update, or -1
     tree_prior: Hierarchy | None = None
     stochastic: Stochastic | None = None
     sound: NDArray | None = None  # the samples that shape the blocks, if not all do
@@ -67,6 +68,7 @@ class SearchConfig:
             self,
             levels=self.levels and [level.of_taxa(taxa) for level in self.levels],
             start=self.start and (self.start[0][taxa], self.start[1][self.sound]),
+            earlier_blocks=None if self.earlier_blocks is None else self.earlier_blocks[self.sound],
             stochastic=self.stochastic and self.stochastic.of_taxa(taxa),
             sound=None,
         )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.inference.dependence import Samples, has_own_taxa, taxa_covary
+from dcolbm.inference.dependence import Samples, has_own_taxa, taxa_covary, taxon_blocks_covary
 from dcolbm.inference.em import from_stats, update_taxa
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA
@@ -15,21 +15,27 @@ from dcolbm.model.agreement import adjusted_information
 from dcolbm.model.merging import branches, merge_tree
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.climb import Climb
+from dcolbm.search.config import SearchConfig
 from dcolbm.search.finish import Solution, finish
 from dcolbm.search.review import Review
 
 
 def pruned(
-    solution: Solution, null: float, seed: int, executor: Executor, path: list[dict[str, Any]]
+    solution: Solution,
+    null: float,
+    config: SearchConfig,
+    executor: Executor,
+    path: list[dict[str, Any]],
 ) -> Solution:
     """Without the sample blocks that differ by noise alone. The steps are added to `path`.
 
     A true likelihood keeps its blocks, and so does a count that was asked for.
     """
-    problem, goal = solution.problem, solution.goal
+    problem, goal, seed = solution.problem, solution.goal, config.seed
     if not problem.law.margins:
         return solution
-    groups = real_groups(solution, Review.of(problem, solution.labels[SAMPLES], executor))
+    review = Review.of(problem, solution.labels[SAMPLES], executor)
+    groups = real_groups(solution, review, config.earlier_blocks)
     n_groups = int(groups.max()) + 1
     if n_groups == len(groups) or goal.least[SAMPLES] > 1 or not problem.law.quasi:
         return replace(solution, structured=n_groups > 1)
@@ -40,7 +46,7 @@ def pruned(
     return finish(problem, goal, fit, null, seed, executor)
 
 
-def real_groups(solution: Solution, review: Review) -> NDArray:
+def real_groups(solution: Solution, review: Review, earlier_blocks: NDArray | None) -> NDArray:
     """For each sample block, its group (from 0). The blocks of one group are one but for noise.
 
     It goes down the merge tree, and pools every branch in whose samples the taxa don't covary.
@@ -66,29 +72,35 @@ def real_groups(solution: Solution, review: Review) -> NDArray:
             continue
         rows = np.flatnonzero(np.isin(review.labels, blocks))
         own, without = samples[rows], np.where(np.isin(groups, blocks), blocks.min(), groups)
+        side = np.isin(review.labels[rows], sides[0])
+        # A doubtful block that users have already should not come and go with each update.
+        known = earlier_blocks is not None and _follows(side, earlier_blocks[review.rows[rows]])
+        level = tuning.KEPT_STRUCTURE_RATE if known else tuning.FALSE_STRUCTURE_RATE
         if not (
-            _parts_studies(own, np.isin(review.labels[rows], sides[0]))
-            or taxa_covary(own)
-            or _taxon_blocks_covary(own, solution, without)
+            _follows(side, own.studies)  # A test within studies is blind to that.
+            or taxa_covary(own, level)
+            or _covary_in_other_blocks(own, solution, without, level)
         ):
             groups = without
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _parts_studies(samples: Samples, side: NDArray) -> bool:
-    """A test within studies is blind to a fork between studies, which the likelihood decides."""
-    if samples.studies.min() == samples.studies.max():
-        return False
-    return adjusted_information(samples.studies, side.astype(int))[1] >= tuning.CONFOUNDED_SHARE
+def _follows(side: NDArray, labels: NDArray) -> bool:
+    """Whether the side of a fork goes with these labels, among the samples that have one."""
+    side, labels = side[labels >= 0].astype(int), labels[labels >= 0]
+    varied = len(np.unique(labels)) > 1
+    return varied and adjusted_information(labels, side)[1] >= tuning.CONFOUNDED_SHARE
 
 
-def _taxon_blocks_covary(samples: Samples, solution: Solution, groups: NDArray) -> bool:
-    """The taxa are placed afresh by `groups`, which pools these samples, so that is no evidence."""
+def _covary_in_other_blocks(
+    samples: Samples, solution: Solution, groups: NDArray, level: float
+) -> bool:
+    """In the taxon blocks that would be found with these samples pooled, as `groups` has them."""
     if not groups.any() or solution.fit.blocks[TAXA] == 1:
         return False
     start = _pooled(solution, np.unique(groups, return_inverse=True)[1])
     settled = update_taxa(solution.problem, start, start.samples, 0, tuning.SETTLING_STEPS)
-    return taxa_covary(samples, settled.tau)
+    return taxon_blocks_covary(samples, settled.tau, level)
 
 
 def _pooled(solution: Solution, groups: NDArray) -> Fit:

@@ -105,7 +105,7 @@ def _refined(
 def _with_real_blocks(found: Search, config: SearchConfig, executor: Executor) -> Search:
     """With no blocks for noise, and with blocks for rare types."""
     null, path, problem = found.null.elbo, list(found.path), found.solution.problem
-    solution = pruned(found.solution, null, config.seed, executor, path)
+    solution = pruned(found.solution, null, config, executor, path)
     if problem.shape[SAMPLES] >= tuning.RARE_TYPES_FROM:
         config.say("Looking for rare types")
         if (fit := with_rare_blocks(solution, config.seed, executor)) is not solution.fit:

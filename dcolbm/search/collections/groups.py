@@ -95,7 +95,7 @@ class GroupFitter:
         best = max(best, climbed(matched(best.alpha), 0), key=goal.score)
         best = max(best, climbed(best, 1), key=goal.score)
         solution = finish(problem, goal, best, null.elbo, self.config.seed, executor)
-        solution = pruned(solution, null.elbo, self.config.seed, executor, path)
+        solution = pruned(solution, null.elbo, self.config, executor, path)
         path.append({"stage": "final", **path_row(problem, solution.fit, "converge")})
         return Search(solution, null, path, "matched")
 

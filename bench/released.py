@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
+from bench import tables
 from bench.measure import heading, row, run, workspace
-from bench.tables import DATA, simulated
+from bench.tables import simulated
 
 CHECKOUT, RELEASE = Path(__file__).resolve().parents[1], "96991ed"
 SMALL = 1000  # samples
@@ -39,16 +40,14 @@ def searches(source, table, seeds):
 
 
 def panel(source, seeds):
-    index = pd.read_csv(DATA / "panel/index.tsv", sep="\t").query("kind == 'types'")
-    heading("table", "taxa x samples", "0.1.0", "now", "ratio", "criterion: mean", "worst seed")
+    heading("table", "taxa x samples", "0.1.0", "now", "ratio", "now, with types and stability")
     small = []
-    for name, table in zip(index["name"], index["table"], strict=True):
-        old, new = (searches(each, DATA / table, seeds) for each in (source, CHECKOUT))
-        change = 100 * (new["bicl"] - old["bicl"]) / (old["bicl"] - old["null_bicl"])
+    for name, table in tables.panel().query("kind == 'types'")["table"].items():
+        old, new = (searches(each, table, seeds) for each in (source, CHECKOUT))
         before, now = old["seconds"].mean(), new["seconds"].mean()
         size = f"{old['taxa'][0]:,} x {old['samples'][0]:,}"
         times = (f"{before:.2f} s", f"{now:.2f} s", f"{now / before:.2f}")
-        row(name, size, *times, f"{change.mean():+.2f}%", f"{change.min():+.2f}%")
+        row(name, size, *times, f"{now + new['appraisal'].mean():.2f} s")
         if old["samples"][0] < SMALL:
             small.append(now / before)
     print(f"\nGeometric mean of the ratios under {SMALL:,} samples: {gmean(small):.3f}")

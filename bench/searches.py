@@ -10,7 +10,6 @@ if __name__ == "__main__":
     dcolbm.fit(table, restarts=1, seed=99)  # The kernels are compiled or loaded on first use.
     for seed in map(int, seeds):
         model = dcolbm.fit(table, seed=seed)
-        summary = model.summary
-        found = {name: summary[name] for name in ("bicl", "null_bicl", "dispersion")}
-        sizes = {"samples": len(model.samples), "taxa": len(model.taxa), "blocks": model.sums.shape}
-        print(json.dumps(found | sizes | {"seconds": summary["timings"]["search"]}))
+        timings = model.summary["timings"]
+        times = {"seconds": timings["search"], "appraisal": timings.get("types_and_stability")}
+        print(json.dumps(times | {"samples": len(model.samples), "taxa": len(model.taxa)}))

@@ -59,6 +59,7 @@ def test_nearly_empty_samples_get_blocks_and_leave_the_others_alone(gradient):
     before, after = fit(gradient), fit(tables.with_nearly_empty(gradient, 0.4, 0))
     assert after.calibration.reference_depth == before.calibration.reference_depth
     assert after.law.dispersion == pytest.approx(before.law.dispersion)
+    assert after.summary["n_nearly_empty"] == before.summary["n_nearly_empty"] + 60
     assert ari(before.samples, blocks(after)) > 0.97 and blocks(after).notna().all()
 
 

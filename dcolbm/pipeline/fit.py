@@ -181,6 +181,7 @@ def _result(
     strength = prior.strength if isinstance(prior, TreePrior) else 0.0
     result = result.recording(
         calibrated_on=warm.calibrated_on if warm else prepared.problem.shape[SAMPLES],
+        n_nearly_empty=0 if prepared.sound is None else int((~prepared.sound).sum()),
         phylo_strength=strength if options.phylo_prior else None,
     )
     if ancestry:

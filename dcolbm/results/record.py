@@ -90,6 +90,7 @@ class FitRecord:
     resamples: int = 0
     # Of a fit of one table:
     calibrated_on: int | None = None  # samples
+    n_nearly_empty: int | None = None  # samples that were set aside until the last run of EM
     method: str | None = None
     ancestry: str | None = None
     phylo_strength: float | None = None

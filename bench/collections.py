@@ -1,4 +1,4 @@
-"""Collections and study effects, against published results. Name parts to run only those."""
+"""Collections, against published results. Name parts to run only those."""
 
 import resource
 import sys
@@ -6,11 +6,11 @@ import time
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score
 
 import dcolbm
 from bench.measure import dcolbm_command, heading, row, workspace
-from bench.tables import DATA, PHYLA, ari, planted, simulated
+from bench.tables import DATA, PHYLA
 
 UK = [DATA / f"baldock/{city}.tsv" for city in ("Bristol", "Edinburgh", "Leeds", "Reading")]
 PUBLISHED = {"iid": -9466.9, "pi": -9477.6, "rho": -9486.0, "pirho": -9497.92}
@@ -97,30 +97,6 @@ def structures(folder):
         )
 
 
-def studies(folder):
-    heading("table", "measure", "unadjusted", "adjusted")
-    if not (store := folder / "gut7.zarr").exists():
-        dcolbm.ingest(store, *sorted(DATA.glob("gut7/*.tsv")), repeated_ids="keep")
-    fits = (
-        dcolbm.fit(store, taxon_blocks=16, sample_blocks=8, adjust_for=by).samples
-        for by in (None, "batch")
-    )
-    row(
-        "gut7, 16 x 8",
-        "AMI with the study",
-        *(f"{adjusted_mutual_info_score(f['batch'], f['block']):.2f}" for f in fits),
-    )
-    store, truth = simulated(folder, "studies", studies=8, study_effect=1.5, samples=2000)
-    fits = (
-        dcolbm.fit(store, metadata=truth / "metadata.tsv", adjust_for=by) for by in (None, "study")
-    )
-    row(
-        "simulated, 8 studies",
-        "ARI with the planted blocks",
-        *(f"{ari(f.samples, planted(truth, 'samples')):.2f}" for f in fits),
-    )
-
-
 def compendium(folder):
     heading("the real compendium", "time", "memory", "result")
     common = (
@@ -147,6 +123,6 @@ def compendium(folder):
 
 if __name__ == "__main__":
     with workspace() as scratch:
-        for part in (networks, links, structures, studies, compendium):
+        for part in (networks, links, structures, compendium):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(scratch)

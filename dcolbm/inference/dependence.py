@@ -75,7 +75,7 @@ def taxon_blocks_covary(samples: Samples, tau: NDArray, level: float) -> bool:
     products = np.zeros(len(samples.weights))
     for halves in _halvings(samples, np.random.default_rng(0)):
         products[halves.seen] += halves.products_in_blocks(tau)
-    freedom = np.count_nonzero(products) - len(np.unique(samples.studies)) - 1
+    freedom = int(np.count_nonzero(products)) - len(np.unique(samples.studies)) - 1
     if products.sum() <= 0 or freedom < 1:
         return False
     squared_correlation = products.sum() ** 2 / (products @ products) / np.count_nonzero(products)
@@ -137,7 +137,7 @@ def _halvings(samples: Samples, rng: np.random.Generator) -> Iterator[_Halves]:
             yield _Halves(taxa, seen, features, studies, samples.weights[seen])
 
 
-def _two_sided_p(squared_correlations: NDArray, freedom: int) -> NDArray:
+def _two_sided_p(squared_correlations: NDArray, freedom: float) -> NDArray:
     return betainc(freedom / 2, 0.5, 1 - np.minimum(squared_correlations, 1))  # Student's t
 
 

@@ -84,10 +84,10 @@ def _shares_above(curves: dict[str, pd.Series], measure: str) -> Figure:
 def depths(model: Result) -> Figure:
     """The median depth of each sample block, and its middle 80%."""
     by_block = model.fitted_samples.groupby("block")["depth"]
-    low, median, high = (np.log10(by_block.quantile(q).astype(float)) for q in (0.1, 0.5, 0.9))
+    low, median, high = (np.log10(by_block.quantile(q).to_numpy(float)) for q in (0.1, 0.5, 0.9))
     figure, axes = canvas()
     axes.errorbar(
-        median.index.to_numpy(int),
+        np.sort(model.sample_axis.numbers),
         median,
         (median - low, high - median),
         fmt="o",

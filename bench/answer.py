@@ -113,7 +113,12 @@ def noise(_):
 
 
 def order(_):
-    heading("table", "ids whose block changes, reordered", "ARI, with 40% more samples of 20 reads")
+    heading(
+        "table",
+        "ids whose block changes, reordered",
+        "ARI, with 40% more samples of 20 reads",
+        "more blocks",
+    )
     for name, entry in tables.panel().iterrows():
         table = tables.dense(entry["table"])
         shuffled = table.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=1)
@@ -125,7 +130,8 @@ def order(_):
         for axis, key in (("samples", "sample_id"), ("taxa", "taxon_id")):
             first, second = (getattr(m, axis).set_index(key)["block"].fillna(0) for m in models[:2])
             changed += (first != second[first.index]).sum()
-        row(name, changed, f"{ari(models[0].samples, placed(models[2])['block']):.3f}")
+        kept = ari(models[0].samples, placed(models[2])["block"])
+        row(name, changed, f"{kept:.3f}", models[2].sums.shape[1] - models[0].sums.shape[1])
 
 
 def rare(folder):

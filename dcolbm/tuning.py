@@ -40,7 +40,7 @@ PILOT_MOST_READ = 1 << 27  # Non-zeros. Of a larger table, the pilot skips shard
 # Nearly empty samples, which get a block but shape none
 
 NEARLY_EMPTY_SHARE = 0.03  # Of the typical depth. Thinning to less loses more than it brings in.
-NEARLY_EMPTY_READS = 1000  # But so many show a community, however deep the other samples are.
+NEARLY_EMPTY_READS = 500  # But so many show a community, however deep the other samples are.
 LEAST_SOUND_SHARE = 0.25  # If fewer samples reach the typical read's depth, that is not typical.
 FEW_NEARLY_EMPTY = 0.01  # So small a share of a table on disk is not worth more passes over it.
 FEWEST_WHOLE_VALUES = 3  # One or two proportions can be whole numbers by chance.
@@ -180,6 +180,9 @@ RARE_TYPES_FROM = 2000  # Samples. Among fewer, a handful of odd ones can lead a
 MOST_SUSPECTS = 2000  # The samples that fit worst. The pilot sees a type that has more than these.
 SUSPECT_SHARE = 0.1  # Of a smaller table: any more are no longer the odd ones.
 LEAST_REVIEWED = 50  # Samples of each block, beyond the pilot's if need be: enough for its mean.
+FEWEST_COMPARED = 20  # Samples, from which the lack of a common taxon is evidence.
+OWN_TAXON_FOLD = 4  # A taxon with so many times its share in a new block starts in one of its own.
+OTHER_COMMUNITY = 1 / 3  # Bray-Curtis. The pooled reads of failed samples are nearer their block.
 OWN_TAXA_MARGIN = 3  # Over the log of the ways to choose a group, which is all that luck can give.
 FALSE_STRUCTURE_RATE = 0.05  # The usual level. The likelihood must also want the false blocks.
 KEPT_STRUCTURE_RATE = 0.2  # For blocks of the earlier model, which then seldom go by bad luck.

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import dcolbm
 from bench import tables
-from bench.tables import CHAILLOU, ari, log_normal, planted_types
+from bench.tables import CHAILLOU, ari, log_normal, numbered, planted_types
 from dcolbm.data.table import CountTable
 from dcolbm.model.depth import Depths
 
@@ -48,6 +48,13 @@ def test_planted_types_get_one_block_each(n_samples, n_types, sd):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_bloom_of_one_taxon_is_a_type(seed):
+    table, blooms = log_normal(seed, np.zeros((100, 0)), 1, n_taxa=80), np.arange(100) % 2
+    table.iloc[0] += 2 * table.sum() * blooms
+    assert ari(fit(table).samples, numbered(blooms, "s"), "type") == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_no_order_of_samples_or_taxa_changes_a_block(gradient, seed):
     shuffled = gradient.sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
     models = fit(gradient), fit(shuffled)
@@ -61,6 +68,32 @@ def test_nearly_empty_samples_get_blocks_and_leave_the_others_alone(gradient):
     assert after.law.dispersion == pytest.approx(before.law.dispersion)
     assert after.summary["n_nearly_empty"] == before.summary["n_nearly_empty"] + 60
     assert ari(before.samples, blocks(after)) > 0.97 and blocks(after).notna().all()
+
+
+@pytest.mark.parametrize("n_types", [2, 3])
+def test_types_that_are_all_nearly_empty_still_get_blocks(n_types):
+    types = np.arange(50 * n_types) % n_types
+    table = log_normal(0, 2 * np.eye(n_types)[types], 0.7)
+    reads = np.where(types == 0, 50_000, 200)
+    table[:] = np.random.default_rng(0).multinomial(reads, (table / table.sum()).T).T
+    model = fit(table)
+    assert model.summary["n_nearly_empty"] == 50 * (n_types - 1)
+    assert ari(model.samples, numbered(types, "s"), "type") == 1
+
+
+def test_nearly_empty_samples_make_no_block_of_noise():
+    noise = log_normal(0, np.zeros((500, 0)), 2)
+    assert fit(tables.with_nearly_empty(noise, 1, 0, reads=200)).sums.shape == (1, 1)
+
+
+def test_nearly_empty_samples_and_refits_go_with_covariates():
+    table, truth = planted_types(0, 90, 3, 0.7)
+    table = tables.with_nearly_empty(table, 0.02, 0)
+    ages = pd.DataFrame({"age": np.random.default_rng(0).normal(size=91)}, table.columns)
+    model = dcolbm.fit(table, metadata=ages, sample_covariates="age", orientation="taxa-by-samples")
+    assert (
+        ari(model.samples[:90], truth) == 1 and (model.samples["block_stability"][:90] == 1).all()
+    )
 
 
 @given(st.integers(0, 10_000), st.floats(0.1, 2), st.integers(1, 300))

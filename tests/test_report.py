@@ -71,6 +71,11 @@ def test_the_report_opens_with_the_types_and_their_stability(counts):
     assert "Stability was not measured" in page(dcolbm.fit(counts, resamples=0))
 
 
+def test_one_block_that_was_asked_for_is_no_verdict(counts):
+    text = page(dcolbm.fit(counts, sample_blocks=1))
+    assert "one type" not in text and "44 samples are in <b>1 sample block</b>" in text
+
+
 def test_every_figure_of_an_adjusted_fit_says_whether_it_is_adjusted(counts):
     metadata = pd.DataFrame({"lab": np.array(["a", "b"])[np.arange(45) % 2]})
     model = dcolbm.fit(pd.DataFrame(counts), metadata=metadata, adjust_for="lab")

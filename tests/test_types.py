@@ -59,6 +59,7 @@ def test_every_cut_either_divides_the_types_or_joins_them(model):
         pairs = pd.crosstab(model.samples["type"], cut.samples["block"]) > 0
         assert pairs.to_numpy().sum() == max(count, 3)
         assert len(cut.types) == min(count, 3)
+        assert cut.summary["structure"] == ("types" if count > 1 else "none")
         assert count < 3 or cut.samples["type"].equals(model.samples["type"])
 
 
@@ -144,6 +145,11 @@ def test_resamples_keep_subjects_whole(nested, monkeypatch):
         shares = pd.Series(each.kept).groupby(subjects[rows]).mean()
         assert shares.value_counts().to_dict() == {1: 24, 0: 6}
     assert len({each.kept.tobytes() for _, each in refits}) == 4
+
+
+def test_a_subject_with_nearly_all_the_samples_is_in_every_resample(nested):
+    people = pd.DataFrame({"person": ["a", "b", *["c"] * 298]}, nested[0].columns)
+    assert (fit(nested[0], metadata=people, subject="person").types["stability"] == 1).all()
 
 
 def test_a_subject_column_must_exist_and_vary(cli, table_file, tmp_path):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.io.lineages import RANKS
 from dcolbm.io.metadata import as_numbers
+from dcolbm.results.axis import Axis
 from dcolbm.results.result import Result
 
 
@@ -68,7 +69,7 @@ class BlockDescriptions:
                     "number": number,
                     "name": ", ".join(short(names[k]) for k in main),
                     "size": len(members),
-                    "stability": axis.stability.jaccards[block],
+                    "stability": _stability(axis, block),
                     "share": shares[members].sum(),
                     "leaders": [
                         (ids[k], names[codes[k]], shares[k])
@@ -102,7 +103,7 @@ class BlockDescriptions:
                     "number": number,
                     "type": model.block_types[block],
                     "size": size,
-                    "stability": axis.stability.jaccards[block],
+                    "stability": _stability(axis, block),
                     "depth": np.median(depths[members]),
                     "composition": [(names[k], own[k]) for k in _top(own, 4) if own[k] >= 0.01],
                     "markers": [(names[k], own[k], elsewhere[k]) for k in markers],
@@ -149,6 +150,11 @@ class BlockDescriptions:
 
 def short(text: str, most: int = 32) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _stability(axis: Axis, block: int) -> float:
+    """A lone block can't fail to come back, so its stability says nothing."""
+    return axis.stability.jaccards[block] if len(axis.numbers) > 1 else np.nan
 
 
 def _top(values: NDArray, count: int) -> NDArray:

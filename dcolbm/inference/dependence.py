@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.special import betainc, entr, xlogy
 
 from dcolbm import tuning
@@ -33,13 +33,30 @@ class Samples:
     def __getitem__(self, rows: NDArray) -> "Samples":
         return Samples(self.cells[rows], self.depths[rows], self.studies[rows], self.weights[rows])
 
-    def sightings(self, groups: NDArray, n_groups: int) -> NDArray:
-        """How often each group would show each taxon at a low depth, (n_groups, taxa)."""
+    def __add__(self, more: "Samples") -> "Samples":
+        cells, depths = vstack([self.cells, more.cells]), Depths.joined([self.depths, more.depths])
+        studies, weights = (
+            np.append(self.studies, more.studies),
+            np.append(self.weights, more.weights),
+        )
+        return Samples(cells, depths, studies, weights)
+
+    @property
+    def composition(self) -> NDArray:
+        """Each taxon's mean share of the reads."""
+        return (self.weights / self.depths.totals) @ self.cells / self.weights.sum()
+
+    @property
+    def low_depth(self) -> float:
+        return _low_depth(self.depths)
+
+    def sightings(self, groups: NDArray, depth: float) -> NDArray:
+        """How often each group would show each taxon at this depth, (groups, taxa)."""
         lengths, reads = np.diff(self.cells.indptr), self.depths.reads
-        scale = np.minimum(_low_depth(self.depths), reads) / self.depths.totals
+        scale = np.minimum(depth, reads) / self.depths.totals
         seen = self.cells.copy()
         seen.data = -np.expm1(-seen.data * np.repeat(scale, lengths))
-        return (indicator(groups, n_groups) @ seen).toarray()
+        return (indicator(groups, groups.max() + 1) @ seen).toarray()
 
 
 def has_own_taxa(sightings: NDArray, sizes: NDArray) -> bool:

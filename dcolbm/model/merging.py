@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from dcolbm.model.laws import Law
 
+Sides = tuple[NDArray, NDArray]  # the blocks on either side of a fork
+
 
 @cache
 def pairs_of(n_blocks: int) -> tuple[NDArray, NDArray]:
@@ -47,7 +49,7 @@ def merge_tree(law: Law, sums: NDArray, exposure: NDArray, types: NDArray | None
     return np.array(merges, float).reshape(-1, 3)
 
 
-def branches(merges: NDArray) -> list[tuple[NDArray, NDArray]]:
+def branches(merges: NDArray) -> list[Sides]:
     """For each merge of a tree, the blocks on its two sides."""
     members, sides = [np.array([block]) for block in range(len(merges) + 1)], []
     for stays, joins in merges[:, :2].astype(int):

@@ -71,7 +71,7 @@ def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result |
             clock["prepare"] = time.perf_counter()
             found = search(prepared.problem, config, executor)
             clock["search"] = time.perf_counter()
-            config.say("Finding types, with %d refits for their stability", options.resamples)
+            config.say("Finding types" + " and their stability" * bool(options.resamples))
             resampling = Resampling(options.resamples, prepared.subjects)
             appraisal = appraise(found.solution, resampling, executor, prepared.sound)
             clock["types_and_stability"] = time.perf_counter()

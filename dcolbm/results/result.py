@@ -301,6 +301,7 @@ class Result:
             bicl=bicl,
             icl=bicl - entropy,
             log_likelihood=log_likelihood,
+            structure="none" if coarse.typing and len(coarse.types) == 1 else self.record.structure,
             cut_from=list(self.sums.shape),
             misfit_limit=None,
             divergence_limit=None,

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 
 from dcolbm import tuning
-from dcolbm.arrays import indicator
 from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.inference.profiles import root_shares
 from dcolbm.model.separation import Points, separations
@@ -93,9 +92,7 @@ def _trivial(review: Review, types: NDArray, between: NDArray) -> bool:
     """Whether, with no wide gap, the types' mean compositions are as alike as replicates are."""
     if between.min(axis=1).max() >= tuning.WIDE_GAP or not review.problem.law.quasi:
         return False
-    samples, members = review.samples, indicator(types[review.labels], len(between))
-    sums = ((members * (review.weights / samples.depths.totals)) @ samples.cells).toarray()
-    means = sums / sums.sum(axis=1, keepdims=True)
+    means = [review.samples[types[review.labels] == k].composition for k in range(len(between))]
     return bool(pdist(means, "braycurtis").max() < tuning.LEAST_TYPE_DIFFERENCE)
 
 

@@ -11,8 +11,10 @@ from dcolbm.inference.dependence import Samples, has_own_taxa, taxa_covary, taxo
 from dcolbm.inference.em import from_stats, update_taxa
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA
+from dcolbm.inference.profiles import root_shares
 from dcolbm.model.agreement import adjusted_information
-from dcolbm.model.merging import branches, merge_tree
+from dcolbm.model.merging import Sides, branches, merge_tree
+from dcolbm.model.separation import Points, separation
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.climb import Climb
 from dcolbm.search.config import SearchConfig
@@ -57,14 +59,7 @@ def real_groups(solution: Solution, review: Review, earlier_blocks: NDArray | No
     if len(groups) == 1 or len(fit.tau) < tuning.FEWEST_HALVED_TAXA:
         return groups
     forks = branches(merge_tree(review.problem.law, fit.sums.T, fit.exposure.T))
-    sightings, sizes = samples.sightings(review.labels, len(groups)), np.bincount(review.labels)
-    evident = [
-        np.concatenate(sides)
-        for sides in forks
-        if has_own_taxa(
-            *(np.array([each[side].sum(axis=0) for side in sides]) for each in (sightings, sizes))
-        )
-    ]
+    evident = _with_own_taxa(review, forks)
     for sides in reversed(forks):
         blocks = np.concatenate(sides)
         pooled = groups[sides[0][0]] == groups[sides[1][0]]
@@ -80,9 +75,28 @@ def real_groups(solution: Solution, review: Review, earlier_blocks: NDArray | No
             _follows(side, own.studies)  # A test within studies is blind to that.
             or taxa_covary(own, level)
             or _covary_in_other_blocks(own, solution, without, level)
+            or _has_gap(review, sides, fit)
         ):
             groups = without
     return np.unique(groups, return_inverse=True)[1]
+
+
+def _with_own_taxa(review: Review, forks: list[Sides]) -> list[NDArray]:
+    """The blocks of each fork that has taxa of its own on one side."""
+    sightings = review.samples.sightings(review.labels, review.samples.low_depth)
+    sizes, found = np.bincount(review.labels), []
+    for sides in forks:
+        on_side = np.array([np.isin(np.arange(len(sizes)), side) for side in sides], float)
+        if has_own_taxa(on_side @ sightings, on_side @ sizes):
+            found.append(np.concatenate(sides))
+    return found
+
+
+def _has_gap(review: Review, sides: Sides, fit: Fit) -> bool:
+    """As where one taxon dominates a side, which can't show in both halves of the taxa."""
+    part = review.part(review.thinned(tuning.TYPE_SAMPLES))
+    points = Points(root_shares(part.problem, fit), part.weights)
+    return separation(*(points[np.isin(part.labels, side)] for side in sides)) >= tuning.GAP
 
 
 def _follows(side: NDArray, labels: NDArray) -> bool:

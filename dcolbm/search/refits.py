@@ -54,7 +54,9 @@ class Refitter:
     def _resample(self, rng: np.random.Generator) -> NDArray:
         """Most of the subjects, each whole and once: a repeated sample would pass for a block."""
         order = rng.permutation(self.subjects.max() + 1)
-        kept = order[self.subjects] < max(int(tuning.RESAMPLE_SHARE * len(order)), 1)
+        places, last = order[self.subjects], int(tuning.RESAMPLE_SHARE * len(order)) - 1
+        # At least half of the samples, as one subject may have nearly all.
+        kept = places <= max(last, np.quantile(places, 0.5, method="lower"))
         if self.links is not None:  # A collection keeps all its tables.
             studies = self.problem.layout.studies[self.rows]
             kept |= ~np.isin(studies, studies[kept])

@@ -27,9 +27,9 @@ class Review:
     def of(
         cls, problem: Problem, labels: NDArray, executor: Executor, sound: NDArray | None = None
     ) -> "Review":
-        """Of the `sound` samples alone, except in a block that has none."""
+        """Of the `sound` samples alone, except in a block that has few."""
         sound = np.ones(len(labels), bool) if sound is None else sound
-        eligible = sound | (np.bincount(labels, sound) == 0)[labels]
+        eligible = sound | (2 * np.bincount(labels, sound) < np.bincount(labels))[labels]
         pilot, sizes = problem.table.pilot, np.bincount(labels[eligible])
         rows, extra = pilot.samples[eligible[pilot.samples]], np.zeros(len(labels), bool)
         lacking = np.minimum(sizes, tuning.LEAST_REVIEWED)

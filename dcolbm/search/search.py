@@ -104,20 +104,30 @@ def _refined(
 
 def _with_real_blocks(found: Search, config: SearchConfig, executor: Executor) -> Search:
     """With no blocks for noise, and with blocks for rare types."""
-    null, path, problem = found.null.elbo, list(found.path), found.solution.problem
-    solution = pruned(found.solution, null, config, executor, path)
-    if problem.shape[SAMPLES] >= tuning.RARE_TYPES_FROM:
-        config.say("Looking for rare types")
-        if (fit := with_rare_blocks(solution, config.seed, executor)) is not solution.fit:
-            solution = finish(problem, solution.goal, fit, null, config.seed, executor)
-            path.append({"stage": "all samples", **path_row(problem, solution.fit, "rare types")})
-    return replace(found, solution=solution, path=path)
+    path = list(found.path)
+    solution = pruned(found.solution, found.null.elbo, config, executor, path)
+    found = replace(found, solution=solution, path=path)
+    if solution.problem.shape[SAMPLES] < tuning.RARE_TYPES_FROM:
+        return found
+    config.say("Looking for rare types")
+    return _with_rare_types(found, config.seed, executor)
+
+
+def _with_rare_types(
+    found: Search, seed: int, executor: Executor, among: NDArray | None = None
+) -> Search:
+    solution, problem = found.solution, found.solution.problem
+    if (fit := with_rare_blocks(solution, seed, executor, among)) is solution.fit:
+        return found
+    solution = finish(problem, solution.goal, fit, found.null.elbo, seed, executor)
+    row = {"stage": "all samples", **path_row(problem, solution.fit, "rare types")}
+    return replace(found, solution=solution, path=[*found.path, row])
 
 
 def _on_sound_samples(
     problem: Problem, sound: NDArray, config: SearchConfig, executor: Executor
 ) -> Search:
-    """The others join only the last run of EM, so they can't lead the search another way."""
+    """The others join at the end, so they can't lead the search. A type of them gets a block."""
     config.say("Setting %s nearly empty samples aside until the end", f"{(~sound).sum():,}")
     core, taxa = problem.resampled(sound, executor)
     on_sound = config.on_sound(taxa)
@@ -131,7 +141,8 @@ def _on_sound_samples(
     solution = replace(
         solution, structured=found.solution.structured, misfit_limit=found.solution.misfit_limit
     )
-    return replace(found, solution=solution, null=null)
+    found = replace(found, solution=solution, null=null)
+    return _with_rare_types(found, config.seed, executor, among=~sound)
 
 
 def _under_tree_prior(found: Search, config: SearchConfig, executor: Executor) -> Solution:

@@ -37,6 +37,7 @@ class CovariatePrior(Prior):
     def fit(
         self, sums: NDArray, memberships: NDArray | None = None, start: Proportions | None = None
     ) -> Proportions:
+        sums = self._of_all_nodes(sums)
         if start is None:
             initial = np.zeros_like(sums)
             initial[0] = np.log(np.maximum(sums[0], 1e-9))
@@ -51,6 +52,15 @@ class CovariatePrior(Prior):
         steps = {"maxiter": tuning.REGRESSION_STEPS if start else tuning.COLD_REGRESSION_STEPS}
         best = minimize(loss, (initial / scale).ravel(), jac=True, method="L-BFGS-B", options=steps)
         return Proportions(best.x.reshape(sums.shape) * scale, -best.fun)
+
+    def _of_all_nodes(self, sums: NDArray) -> NDArray:
+        """Memberships may be weighted, or some may be missing. The regression then has no optimum.
+
+        So they are brought to one for each node, and what is missing goes by the blocks' sizes.
+        """
+        rows, times = self._distinct
+        sums = sums * min(self.n_nodes / sums[0].sum(), 1)
+        return sums + np.outer(times @ rows - sums.sum(axis=1), sums[0] / sums[0].sum())
 
     def objective(self, sums: NDArray, coefficients: NDArray) -> tuple[float, NDArray]:
         """Σ τ log π with the ridge, and its gradient Σ_i (τ_i − π_i) v_i."""

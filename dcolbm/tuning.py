@@ -205,8 +205,10 @@ LEAST_TYPE_DIFFERENCE = 0.1  # Bray-Curtis. Technical replicates can differ by s
 # Stability
 
 RESAMPLE_SHARE = 0.8  # Of the subjects: enough to support the same blocks.
-REFIT_SAMPLES = 4000  # Of a large table, so that all the refits cost less than the search.
+REFIT_NODES = 4000  # Of a large table's samples, and its heaviest taxa: enough for 64 blocks.
 REFIT_SURPLUS = 1.5  # Times the fit's sample blocks, at the start, as k-means misses some.
+MIXTURE_SURPLUS = 2  # The same for one axis alone, where no split can mend a miss later.
+MIXTURE_STEPS = 15  # Of EM on one axis. Later ones move few nodes.
 REFIT_TOLERANCE = 5e-4  # Of the gain over 1 x 1. Later sweeps move hardly any node.
 
 # Collections

@@ -169,6 +169,14 @@ def test_samples_beyond_the_pilot_get_a_stability(nested, small_shards):
     assert samples["block_stability"].between(0, 1).all() and samples["block_stability"].min() < 0.7
 
 
+def test_blocks_that_only_the_whole_table_supports_are_stable(tmp_path, monkeypatch):
+    monkeypatch.setattr("dcolbm.tuning.PILOT_SAMPLES", (300, 300))
+    truth = dcolbm.simulate(tmp_path / "t.zarr", taxa=20_000, samples=6000, richness=150)
+    model = dcolbm.fit(tmp_path / "t.zarr")
+    assert ari(model.samples, tables.planted(truth, "samples")) > 0.95
+    assert model.blocks["sample_block_stability"].min() > 0.9
+
+
 @given(seeds, st.integers(1, 8))
 def test_separation_tells_two_clouds_from_the_halves_of_one(seed, n_axes):
     cloud = Points(np.random.default_rng(seed).normal(size=(600, n_axes)), np.ones(600))

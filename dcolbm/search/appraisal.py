@@ -15,7 +15,8 @@ from dcolbm.model.stability import Stability
 from dcolbm.model.types import choose_types, consensus, has_gaps
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.finish import Solution
-from dcolbm.search.refits import Refit, Refitter
+from dcolbm.search.mixture import Mixture
+from dcolbm.search.refits import BothAxes, EachAxis, Refit, Refitter
 from dcolbm.search.review import Review
 from dcolbm.search.stability import sample_stability, taxon_stability
 
@@ -44,7 +45,7 @@ def appraise(
     problem, blocks = solution.problem, solution.fit.blocks
     review = Review.of(problem, solution.labels[SAMPLES], executor, sound)
     if not problem.is_small:
-        review = review.part(review.thinned(tuning.REFIT_SAMPLES))
+        review = review.part(review.thinned(tuning.REFIT_NODES))
     space = _Space.of(solution, review)
     refits = _refits(solution, review, resampling, executor)
 
@@ -61,11 +62,16 @@ def appraise(
     of_taxa, of_samples = (Stability.unknown(problem.shape[k], blocks[k]) for k in (TAXA, SAMPLES))
     of_types = Stability.unknown(problem.shape[SAMPLES], len(between))
     if refits:
-        of_taxa = taxon_stability(solution, refits, saw_all=problem.is_small)
+        of_taxa = taxon_stability(solution, refits, saw_all=_whole(solution, resampling))
         of_samples, of_types = sample_stability(
             solution, review, refits, types, refit_types, executor
         )
     return Appraisal(structure, types, between, len(refits), (of_taxa, of_samples), of_types)
+
+
+def _whole(solution: Solution, resampling: Resampling) -> bool:
+    """Whether a refit is a search of the table's own cells."""
+    return solution.problem.is_small and not resampling.in_collection
 
 
 def _refits(
@@ -76,14 +82,20 @@ def _refits(
     subjects = -1 - review.rows
     if (given := resampling.subjects) is not None:
         subjects = np.where(given[review.rows] < 0, subjects, given[review.rows])
-    refitter = Refitter(
-        review.problem,
-        review.rows,
+    subjects, problem, fit = (
         np.unique(subjects, return_inverse=True)[1],
-        solution.fit.blocks,
-        solution.goal.criterion,
-        solution.fit.tau if resampling.in_collection else None,
+        solution.problem,
+        solution.fit,
     )
+    refitter: Refitter
+    if _whole(solution, resampling):
+        refitter = BothAxes(
+            subjects, fit.blocks, review.problem, review.rows, solution.goal.criterion
+        )
+    else:
+        taxa = problem.heaviest(min(problem.shape[TAXA], tuning.REFIT_NODES))
+        mixtures = Mixture.of_samples(review.problem, fit), Mixture.of_taxa(problem, fit, taxa)
+        refitter = EachAxis(subjects, fit.blocks, *mixtures, taxa)
     kept = executor.keep(refitter)
     return list(executor.map(Refitter.refit, [(kept, k) for k in range(resampling.count)]))
 

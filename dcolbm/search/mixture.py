@@ -1,4 +1,4 @@
-"""One axis with the other's memberships held still: a small mixture that ranks the moves."""
+"""One axis with the other's memberships held still: a small mixture, for moves and refits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from dcolbm import tuning
+from dcolbm.arrays import renumbered
 from dcolbm.inference.features import Features
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import Problem
 from dcolbm.inference.sweep import sample_profiles
 from dcolbm.model.laws import Law
-from dcolbm.model.merging import merge_losses
+from dcolbm.model.merging import cut_tree, merge_losses, merge_tree
 from dcolbm.parallel.executor import SERIAL, Executor
 
 
@@ -86,10 +87,34 @@ class Mixture:
         gains += np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))  # log(1 + e^odds)
         return shares, self._members_times(gains).column_sums()
 
-    def placed_like(self, nodes: NDArray, labels: NDArray) -> NDArray:
-        """Every node's likeliest block, among those that these `labels` of some `nodes` define."""
-        totals = Features.one_hot(labels, labels.max() + 1).summed_by(self._rows[nodes])
-        return (self._rows @ self._weights(totals).T.astype(np.float32)).argmax(axis=1)
+    def __getitem__(self, nodes: NDArray) -> "Mixture":
+        return Mixture(self.law, self.sums[nodes], self.exposure[nodes], self.memberships[nodes])
+
+    @property
+    def levels(self) -> NDArray:
+        """The sums as if every node's exposure were spread alike, whatever its study."""
+        even = np.outer(self.exposure.sum(axis=1), self.exposure.sum(axis=0) / self.exposure.sum())
+        return self.sums * even / np.maximum(self.exposure, tuning.TRACE_SHARE * even + 1e-30)
+
+    def placed_like(self, nodes: NDArray | slice, labels: NDArray) -> NDArray:
+        """Every node's log-odds of the blocks that these `labels` of some `nodes` define."""
+        return self._rows @ self._weights(self._totals(nodes, labels)).T.astype(np.float32)
+
+    def settled(self, labels: NDArray) -> NDArray:
+        """After steps of EM with hard memberships. A block that empties is dropped."""
+        for _ in range(tuning.MIXTURE_STEPS):
+            before, labels = labels, self.placed_like(slice(None), labels).argmax(axis=1)
+            labels = renumbered(np.bincount(labels) > 0)[labels]
+            if (labels == before).all():
+                break
+        return labels
+
+    def merged(self, labels: NDArray, n_blocks: int) -> NDArray:
+        sums, exposure, _ = self._parts(self._totals(slice(None), labels).astype(float))
+        return cut_tree(merge_tree(self.law, sums, exposure), n_blocks)[labels]
+
+    def _totals(self, nodes: NDArray | slice, labels: NDArray) -> NDArray:
+        return Features.one_hot(labels, labels.max() + 1).summed_by(self._rows[nodes])
 
     @cached_property
     def _rows(self) -> NDArray:

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from dcolbm.inference import kernels
 from dcolbm.inference.chunks import FeatureChunk
@@ -21,15 +22,18 @@ from dcolbm.search.review import Review
 
 
 def taxon_stability(solution: Solution, refits: list[Refit], saw_all: bool) -> Stability:
-    """A taxon that a refit saw only in part is placed in its blocks by the fit's sample blocks."""
+    """A taxon that a refit did not see in full is placed in its blocks by the fit's sample blocks.
+
+    No resample has then shaken that taxon, so it stays by its probability of doing so.
+    """
     mixture, own = Mixture.of_taxa(solution.problem, solution.fit), solution.labels[TAXA]
     stays, jaccards = np.zeros(len(own)), []
     for refit in refits:
-        labels = mixture.placed_like(refit.taxa, refit.taxon_labels)
+        chances = softmax(mixture.placed_like(refit.taxa, refit.taxon_labels), axis=1)
         if saw_all:
-            labels[refit.taxa] = refit.taxon_labels
-        partners, jaccard = matching(own, labels)
-        stays += partners[labels] == own
+            chances[refit.taxa] = np.eye(chances.shape[1])[refit.taxon_labels]
+        partners, jaccard = matching(own, chances.argmax(axis=1))
+        stays += chances.sum(axis=1, where=partners == own[:, None])
         jaccards.append(jaccard)
     return Stability(stays / len(refits), np.mean(jaccards, axis=0))
 

@@ -106,6 +106,7 @@ def compendium(folder):
         "-o",
         folder / "phyla",
         "--overwrite",
+        "--no-report",
     )
     for command in (
         ("fit",),
@@ -117,7 +118,7 @@ def compendium(folder):
             " ".join(command),
             f"{run.seconds:.0f} s",
             f"{run.peak_gib:.2f} GiB",
-            run.output.splitlines()[-1].split(" to ")[0][:26],
+            run.output.splitlines()[0].split(" to ")[0],
         )
 
 

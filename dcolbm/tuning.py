@@ -187,6 +187,7 @@ OWN_TAXA_MARGIN = 3  # Over the log of the ways to choose a group, which is all 
 FALSE_STRUCTURE_RATE = 0.05  # The usual level. The likelihood must also want the false blocks.
 KEPT_STRUCTURE_RATE = 0.2  # For blocks of the earlier model, which then seldom go by bad luck.
 HALVINGS = 3  # One can put all the telling taxa in the same half.
+REPLICATE_DIFFERENCE = 0.1  # Bray-Curtis. Groups of technical replicates can differ by so much.
 FEWEST_HALVED_TAXA = 8  # Halves of fewer have no axes to compare, so the likelihood decides.
 MOST_HALF_AXES = 5  # Each more thins the test, and what is real shows in the leading ones.
 SAMPLES_PER_AXIS = 8  # With fewer, a further axis is only noise.
@@ -200,7 +201,6 @@ GAP = 2 / 3  # A separation. The density in the valley is then a third of that b
 WIDE_GAP = 0.85  # The parts of one habitat, such as teeth and tongue, seldom reach it.
 LEAST_SHARE_APART = 0.1  # Of the samples. A few outliers don't make types of a continuum.
 MOST_SLICES = 6  # Of a continuum. No number is right, and more are too many to name.
-LEAST_TYPE_DIFFERENCE = 0.1  # Bray-Curtis. Technical replicates can differ by so much.
 
 # Stability
 

@@ -127,9 +127,9 @@ def test_a_continuum_is_a_gradient(n_axes):
 )
 def test_the_verdict_on_public_tables(data, name, structure, least_ari):
     entry = tables.panel().loc[name]
-    model = dcolbm.fit(entry["table"])
+    model = dcolbm.fit(entry["table"], seed=1)
     assert model.summary["structure"] == structure
-    assert (len(model.types) == 1) == (structure == "none")
+    assert (len(model.types) == 1) == (model.sums.shape[1] == 1) == (structure == "none")
     assert not least_ari or ari(model.samples, tables.panel_labels(entry), "type") > least_ari
 
 

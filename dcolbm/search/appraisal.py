@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import pdist
 
 from dcolbm import tuning
 from dcolbm.inference.problem import SAMPLES, TAXA
@@ -53,7 +52,7 @@ def appraise(
     votes = [own[refit.labels[space.rows]] for refit, own in zip(refits, refit_types, strict=True)]
     types = consensus(review.labels[space.rows], types, votes)
     between = separations(space.points, types[review.labels[space.rows]])
-    if not solution.structured or _trivial(review, types, between):
+    if not solution.structured:
         types, between = np.zeros_like(types), np.ones((1, 1))
         refit_types = [np.zeros_like(each) for each in refit_types]
     gaps = has_gaps(between, np.bincount(types[review.labels], review.weights))
@@ -98,14 +97,6 @@ def _refits(
         refitter = EachAxis(subjects, fit.blocks, *mixtures, taxa)
     kept = executor.keep(refitter)
     return list(executor.map(Refitter.refit, [(kept, k) for k in range(resampling.count)]))
-
-
-def _trivial(review: Review, types: NDArray, between: NDArray) -> bool:
-    """Whether, with no wide gap, the types' mean compositions are as alike as replicates are."""
-    if between.min(axis=1).max() >= tuning.WIDE_GAP or not review.problem.law.quasi:
-        return False
-    means = [review.samples[types[review.labels] == k].composition for k in range(len(between))]
-    return bool(pdist(means, "braycurtis").max() < tuning.LEAST_TYPE_DIFFERENCE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,13 @@
 """Which sample blocks differ by noise alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import pdist
 
 from dcolbm import tuning
 from dcolbm.inference.dependence import Samples, has_own_taxa, taxa_covary, taxon_blocks_covary
@@ -59,7 +62,9 @@ def real_groups(solution: Solution, review: Review, earlier_blocks: NDArray | No
     if len(groups) == 1 or len(fit.tau) < tuning.FEWEST_HALVED_TAXA:
         return groups
     forks = branches(merge_tree(review.problem.law, fit.sums.T, fit.exposure.T))
-    evident = _with_own_taxa(review, forks)
+    evident, gap = _with_own_taxa(review, forks), _separations(review, fit)
+    if not evident and _like_replicates(review) and max(map(gap, forks)) < tuning.WIDE_GAP:
+        return np.zeros_like(groups)
     for sides in reversed(forks):
         blocks = np.concatenate(sides)
         pooled = groups[sides[0][0]] == groups[sides[1][0]]
@@ -75,7 +80,7 @@ def real_groups(solution: Solution, review: Review, earlier_blocks: NDArray | No
             _follows(side, own.studies)  # A test within studies is blind to that.
             or taxa_covary(own, level)
             or _covary_in_other_blocks(own, solution, without, level)
-            or _has_gap(review, sides, fit)
+            or gap(sides) >= tuning.GAP  # One dominant taxon can't show in both halves.
         ):
             groups = without
     return np.unique(groups, return_inverse=True)[1]
@@ -92,11 +97,27 @@ def _with_own_taxa(review: Review, forks: list[Sides]) -> list[NDArray]:
     return found
 
 
-def _has_gap(review: Review, sides: Sides, fit: Fit) -> bool:
-    """As where one taxon dominates a side, which can't show in both halves of the taxa."""
-    part = review.part(review.thinned(tuning.TYPE_SAMPLES))
-    points = Points(root_shares(part.problem, fit), part.weights)
-    return separation(*(points[np.isin(part.labels, side)] for side in sides)) >= tuning.GAP
+def _separations(review: Review, fit: Fit) -> Callable[[Sides], float]:
+    """Of the two sides of a fork. Most tables never ask, and then it costs nothing."""
+
+    @cache
+    def placed() -> tuple[Points, NDArray]:
+        part = review.part(review.thinned(tuning.TYPE_SAMPLES))
+        return Points(root_shares(part.problem, fit), part.weights), part.labels
+
+    def gap(sides: Sides) -> float:
+        points, labels = placed()
+        return separation(*(points[np.isin(labels, side)] for side in sides))
+
+    return gap
+
+
+def _like_replicates(review: Review) -> bool:
+    """Whether the blocks' mean compositions are all as alike as technical replicates can be."""
+    means = [
+        review.samples[review.labels == block].composition for block in np.unique(review.labels)
+    ]
+    return bool(pdist(means, "braycurtis").max() < tuning.REPLICATE_DIFFERENCE)
 
 
 def _follows(side: NDArray, labels: NDArray) -> bool:

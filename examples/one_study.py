@@ -15,6 +15,6 @@ else:
 
 model = dcolbm.fit(table, "study_result", tree=tree, phylo_prior=True, restarts=2)
 print(model)
-print(model.samples["block"].value_counts())
+print(model.summary["structure"], model.types, sep="\n")
 print(model.tables["levels"])
 dcolbm.figures.enrichment(model).savefig("enrichment.svg")

@@ -55,6 +55,11 @@ def separation(first: Points, second: Points) -> float:
     return float(1 - (density / peaks)[_STEPS // 2 : -_STEPS // 2].min())
 
 
+def separation_of_unions(points: Points, labels: NDArray, first: NDArray, second: NDArray) -> float:
+    """Between the points whose label is among `first`, and those whose label is among `second`."""
+    return separation(points[np.isin(labels, first)], points[np.isin(labels, second)])
+
+
 def separations(points: Points, labels: NDArray) -> NDArray:
     """Between each two groups, with 1 on the diagonal."""
     groups = [points[labels == group] for group in range(labels.max() + 1)]

@@ -1,7 +1,7 @@
 """Types: the few unions of sample blocks that a biologist would name. See docs/method.md."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.model.agreement import adjusted_rand
 from dcolbm.model.merging import branches, cut_tree
-from dcolbm.model.separation import Points, separation, separations
+from dcolbm.model.separation import Points, separation_of_unions, separations
 
 
 def choose_types(points: Points, labels: NDArray, to_blocks: NDArray) -> NDArray:
@@ -109,16 +109,17 @@ class _Blocks:
         a gap at every fork below.
         """
         forks = {frozenset(np.concatenate(sides)): sides for sides in branches(tree)}
+        between = partial(separation_of_unions, self.points, self.labels)
 
         def parts(blocks: NDArray) -> list[NDArray]:
             if len(blocks) == 1:
                 return [blocks]
             sides = forks[frozenset(blocks)]
-            if (gap := self._separation(*sides)) < tuning.GAP:
+            if (gap := between(*sides)) < tuning.GAP:
                 return [blocks]
             found = [part for side in sides for part in parts(side)]
             wide = gap >= tuning.WIDE_GAP or all(
-                self._separation(*pair) >= tuning.WIDE_GAP for pair in product(*sides)
+                between(*pair) >= tuning.WIDE_GAP for pair in product(*sides)
             )
             return found if wide or len(found) == len(blocks) else [blocks]
 
@@ -127,6 +128,3 @@ class _Blocks:
             for part in parts(np.flatnonzero(types == each)):
                 parted[part] = part[0]
         return np.unique(parted, return_inverse=True)[1]
-
-    def _separation(self, first: NDArray, second: NDArray) -> float:
-        return separation(*(self.points[np.isin(self.labels, each)] for each in (first, second)))

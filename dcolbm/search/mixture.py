@@ -96,25 +96,25 @@ class Mixture:
         even = np.outer(self.exposure.sum(axis=1), self.exposure.sum(axis=0) / self.exposure.sum())
         return self.sums * even / np.maximum(self.exposure, tuning.TRACE_SHARE * even + 1e-30)
 
-    def placed_like(self, nodes: NDArray | slice, labels: NDArray) -> NDArray:
-        """Every node's log-odds of the blocks that these `labels` of some `nodes` define."""
-        return self._rows @ self._weights(self._totals(nodes, labels)).T.astype(np.float32)
+    def placed_like(self, others: "Mixture", labels: NDArray) -> NDArray:
+        """Every node's log-odds of the blocks in which the `others` have these `labels`."""
+        return self._rows @ self._weights(others._totals(labels)).T.astype(np.float32)
 
     def settled(self, labels: NDArray) -> NDArray:
         """After steps of EM with hard memberships. A block that empties is dropped."""
         for _ in range(tuning.MIXTURE_STEPS):
-            before, labels = labels, self.placed_like(slice(None), labels).argmax(axis=1)
+            before, labels = labels, self.placed_like(self, labels).argmax(axis=1)
             labels = renumbered(np.bincount(labels) > 0)[labels]
             if (labels == before).all():
                 break
         return labels
 
     def merged(self, labels: NDArray, n_blocks: int) -> NDArray:
-        sums, exposure, _ = self._parts(self._totals(slice(None), labels).astype(float))
+        sums, exposure, _ = self._parts(self._totals(labels).astype(float))
         return cut_tree(merge_tree(self.law, sums, exposure), n_blocks)[labels]
 
-    def _totals(self, nodes: NDArray | slice, labels: NDArray) -> NDArray:
-        return Features.one_hot(labels, labels.max() + 1).summed_by(self._rows[nodes])
+    def _totals(self, labels: NDArray) -> NDArray:
+        return Features.one_hot(labels, labels.max() + 1).summed_by(self._rows)
 
     @cached_property
     def _rows(self) -> NDArray:

@@ -1,8 +1,6 @@
 """Which sample blocks differ by noise alone."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,14 @@ from dcolbm.inference.dependence import Samples, has_own_taxa, taxa_covary, taxo
 from dcolbm.inference.em import from_stats, update_taxa
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA
-from dcolbm.inference.profiles import root_shares
 from dcolbm.model.agreement import adjusted_information
 from dcolbm.model.merging import Sides, branches, merge_tree
-from dcolbm.model.separation import Points, separation
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.climb import Climb
 from dcolbm.search.config import SearchConfig
 from dcolbm.search.finish import Solution, finish
 from dcolbm.search.review import Review
+from dcolbm.search.space import Space
 
 
 def pruned(
@@ -62,7 +59,7 @@ def real_groups(solution: Solution, review: Review, earlier_blocks: NDArray | No
     if len(groups) == 1 or len(fit.tau) < tuning.FEWEST_HALVED_TAXA:
         return groups
     forks = branches(merge_tree(review.problem.law, fit.sums.T, fit.exposure.T))
-    evident, gap = _with_own_taxa(review, forks), _separations(review, fit)
+    evident, gap = _with_own_taxa(review, forks), Space(review, fit).separation
     if not evident and _like_replicates(review) and max(map(gap, forks)) < tuning.WIDE_GAP:
         return np.zeros_like(groups)
     for sides in reversed(forks):
@@ -91,25 +88,10 @@ def _with_own_taxa(review: Review, forks: list[Sides]) -> list[NDArray]:
     sightings = review.samples.sightings(review.labels, review.samples.low_depth)
     sizes, found = np.bincount(review.labels), []
     for sides in forks:
-        on_side = np.array([np.isin(np.arange(len(sizes)), side) for side in sides], float)
-        if has_own_taxa(on_side @ sightings, on_side @ sizes):
+        seen = np.array([sightings[side].sum(axis=0) for side in sides])
+        if has_own_taxa(seen, np.array([sizes[side].sum() for side in sides])):
             found.append(np.concatenate(sides))
     return found
-
-
-def _separations(review: Review, fit: Fit) -> Callable[[Sides], float]:
-    """Of the two sides of a fork. Most tables never ask, and then it costs nothing."""
-
-    @cache
-    def placed() -> tuple[Points, NDArray]:
-        part = review.part(review.thinned(tuning.TYPE_SAMPLES))
-        return Points(root_shares(part.problem, fit), part.weights), part.labels
-
-    def gap(sides: Sides) -> float:
-        points, labels = placed()
-        return separation(*(points[np.isin(labels, side)] for side in sides))
-
-    return gap
 
 
 def _like_replicates(review: Review) -> bool:

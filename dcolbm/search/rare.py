@@ -54,12 +54,14 @@ def with_rare_blocks(
 
 def _suspects(solution: Solution, executor: Executor, among: NDArray | None) -> NDArray:
     """The samples that fit worst, and the small blocks, of which one may hold two types."""
+    if among is not None and among.sum() <= tuning.MOST_SUSPECTS:
+        return among
     problem, fit, labels = solution.problem, solution.fit, solution.labels[SAMPLES]
     far = divergences(problem, fit.tau, fit.alpha, problem.effects.usual_levels, executor)
     # A shallow sample is far from any block.
     far *= np.minimum(problem.sample_margins, np.median(problem.sample_margins))
     if among is not None:
-        return among & (far >= np.sort(far[among])[-tuning.MOST_SUSPECTS :][0])
+        return among & (far >= np.sort(far[among])[-tuning.MOST_SUSPECTS])
     count = min(tuning.MOST_SUSPECTS, max(int(tuning.SUSPECT_SHARE * len(labels)), 1))
     sizes = np.bincount(labels)
     smallest = np.argsort(sizes, kind="stable")

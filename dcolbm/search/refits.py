@@ -87,8 +87,9 @@ class EachAxis(Refitter):
     taxa: NDArray  # those that it holds
 
     def _refit(self, kept: NDArray, rng: np.random.Generator) -> Refit:
-        labels = _afresh(self.of_samples[kept], self.blocks[SAMPLES], rng)
-        labels = _likeliest(self.of_samples.placed_like(np.flatnonzero(kept), labels))
+        resample = self.of_samples[kept]
+        labels = _afresh(resample, self.blocks[SAMPLES], rng)
+        labels = _likeliest(self.of_samples.placed_like(resample, labels))
         drawn = _resample(np.arange(len(self.taxa)), rng)
         taxon_labels = _afresh(self.of_taxa[drawn], self.blocks[TAXA], rng)
         return Refit(kept, labels, self.taxa[drawn], taxon_labels)

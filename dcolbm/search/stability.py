@@ -29,7 +29,7 @@ def taxon_stability(solution: Solution, refits: list[Refit], saw_all: bool) -> S
     mixture, own = Mixture.of_taxa(solution.problem, solution.fit), solution.labels[TAXA]
     stays, jaccards = np.zeros(len(own)), []
     for refit in refits:
-        chances = softmax(mixture.placed_like(refit.taxa, refit.taxon_labels), axis=1)
+        chances = softmax(mixture.placed_like(mixture[refit.taxa], refit.taxon_labels), axis=1)
         if saw_all:
             chances[refit.taxa] = np.eye(chances.shape[1])[refit.taxon_labels]
         partners, jaccard = matching(own, chances.argmax(axis=1))

@@ -102,7 +102,8 @@ def test_the_project_takes_a_new_batch_and_keeps_its_block_numbers(released, arc
         both = getattr(before, name).merge(getattr(after, name), on=f"{axis}_id")
         numbers = both.groupby("block_x")["block_y"].agg(lambda blocks: blocks.mode()[0])
         numbers = numbers.drop(changes[f"{axis}_blocks_gone"])
-        assert len(numbers) > 1 and list(numbers) == list(numbers.index)
+        assert len(numbers) > 2 or (archive, axis, len(numbers)) == ("own", "sample", 2)
+        assert list(numbers) == list(numbers.index)
 
 
 @pytest.fixture(scope="module")
@@ -113,8 +114,12 @@ def simulated(tmp_path_factory):
 @pytest.mark.parametrize("case", PINS)
 def test_a_fit_is_no_worse_than_that_of_0_1_0(simulated, case):
     pin, found = PINS[case], pinned.record(simulated, case)
-    assert found["ari"] > pin["ari"] - 0.06
+    options = pinned.CASES[case]
     if pin["dispersion"] == 1:  # a true likelihood, which no calibration changes
         assert found["null_bicl"] == pytest.approx(pin["null_bicl"], rel=1e-6)
+    if not options.keys() & {"hold_out", "adjust_for"}:  # φ leaves out missing cells and studies.
+        assert found["dispersion"] == pytest.approx(pin["dispersion"], rel=0.003)
+    # The poisson law fits the noise of these reads, so 0.1.0's own seeds span 1% of its gain.
+    lost_gain, lost_ari = (0.01, 0.06) if case == "poisson" else (0.002, 0.02)
     gains = [(each["bicl"] - each["null_bicl"]) * each["dispersion"] for each in (found, pin)]
-    assert gains[0] > (0.96 if "hold_out" in pinned.CASES[case] else 0.99) * gains[1]
+    assert gains[0] > (1 - lost_gain) * gains[1] and found["ari"] > pin["ari"] - lost_ari

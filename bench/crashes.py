@@ -1,10 +1,9 @@
-"""Updates that are killed at random moments, run out of disk, or race. Tests run a few of each."""
+"""Updates that run out of disk, and writers that race. Tests run a few of each."""
 
 import multiprocessing
 import os
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,19 +13,28 @@ import pandas as pd
 import dcolbm
 from dcolbm.service.runs import open_runs
 from dcolbm.store.manifest import latest
+from dcolbm.store.store import batches_in
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["dcolbm.service.step"])
+PROCESSES.set_forkserver_preload(["dcolbm.service.step", "dcolbm.service.tidying"])
 CONFIG = 'store = "store"\ninbox = "inbox"\nresults = "results"\nsettle_seconds = 0\n[fit]\nrestarts = 1\nreport = false\n'
 
 
-def batch(path, number, n_samples=12):
-    """A small table in three clear blocks, with samples of its own."""
+def counts_of(seed, n_samples=12):
+    """A small table in three clear blocks."""
     means = 1 + 9 * np.eye(3)[np.arange(30) % 3][:, np.arange(n_samples) % 3]
-    table = pd.DataFrame(np.random.default_rng(number).poisson(means))
+    return pd.DataFrame(np.random.default_rng(seed).poisson(means)).add_prefix("OTU", axis=0)
+
+
+def batch(path, number, n_samples=12):
+    """A file of such a table, with samples of its own."""
     path.parent.mkdir(exist_ok=True)
-    table.add_prefix("OTU", axis=0).add_prefix(f"week{number}_").to_csv(path)
+    counts_of(number, n_samples).add_prefix(f"week{number}_").to_csv(path)
     return path
+
+
+def stored_names(store):
+    return [each.name for each in batches_in(str(store), latest(str(store)))]
 
 
 class Project:
@@ -39,13 +47,13 @@ class Project:
         batch(self.folder / f"inbox/week{self.delivered}.csv", self.delivered)
 
     def start(self):
-        process = PROCESSES.Process(target=_quietly, args=(dcolbm.update, self.config))
+        process = PROCESSES.Process(target=quietly, args=(dcolbm.update, self.config))
         process.start()
         return process
 
     def check_sound(self):
         """Whatever is there opens, and whatever left the inbox is in the store."""
-        stored = {each.name for each in latest(str(self.folder / "store")).batches}
+        stored = set(stored_names(self.folder / "store"))
         assert {path.stem for path in self.folder.glob("inbox/ingested/*")} <= stored
         assert not list(self.folder.glob("inbox/rejected/*"))
         if stored:
@@ -60,32 +68,9 @@ class Project:
         assert len(dcolbm.load(self.folder / "results/latest").samples) == 12 * self.delivered
 
 
-def _quietly(function, *arguments):
+def quietly(function, *arguments):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     function(*arguments)
-
-
-def kills(folder, count, seed=0):
-    """Returns how many kills struck before the ingest was committed, and before the run was."""
-    project, rng, struck = Project(folder), np.random.default_rng(seed), [0, 0, 0]
-    for _ in range(2):  # The second is timed.
-        project.deliver()
-        start = time.perf_counter()
-        project.start().join()
-    span = time.perf_counter() - start
-    while sum(struck) < count:
-        project.deliver()
-        process = project.start()
-        process.join(span * rng.random() ** 2)  # The ingest comes early, and is short.
-        if process.is_alive():
-            process.kill()
-            process.join()
-            ingested = len(latest(str(folder / "store")).batches) == project.delivered
-            published = len(open_runs(str(folder / "results")).numbers()) == project.delivered
-            struck[ingested + published] += 1
-        project.check_sound()
-        project.check_finishes()
-    return struck
 
 
 @contextmanager
@@ -145,10 +130,6 @@ def race(folder, store, writers=8):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        print(
-            "kills before the ingest's commit, before the run's, and after:", kills(Path(name), 50)
-        )
     with small_disk() as disk:
         rooms = np.geomspace(4, 900, 12).astype(int)
         print(

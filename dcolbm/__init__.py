@@ -22,6 +22,7 @@ _HOMES = {
     "verify": "store.upkeep",
     "withdraw": "store.upkeep",
     "update": "service.step",
+    "tidy": "service.tidying",
     "simulate": "simulation.write",
     "InputError": "errors",
     "LatentBlockModel": "estimator",

@@ -15,6 +15,7 @@ from dcolbm.errors import InputError as InputError
 from dcolbm.estimator import LatentBlockModel as LatentBlockModel
 from dcolbm.results.result import Result
 from dcolbm.service.step import update as update
+from dcolbm.service.tidying import tidy as tidy
 from dcolbm.store.store import Store as Store
 from dcolbm.store.upkeep import verify as verify
 from dcolbm.store.upkeep import withdraw as withdraw
@@ -26,6 +27,7 @@ def fit(
     *,
     overwrite: bool = False,
     earlier: Model | None = None,
+    cold: bool = False,
     notes: dict[str, Any] | None = None,
     orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
     taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
@@ -61,6 +63,7 @@ def fit(
     coordinates: int = 3,
     workers: int | None = None,
     memory_limit: str | None = None,
+    worker_wait: float | None = None,
     report: bool = True,
     scheduler: str | Any = None,
     scratch: str | Path | None = None,
@@ -78,6 +81,8 @@ def fit(
         Replace an earlier result in `out`.
     earlier : Model, optional
         A model to start from, and to take the block numbers from.
+    cold : bool, default False
+        Take only the numbers from `earlier`: calibrate and search afresh.
     notes : dict, optional
         More entries for the summary.
     orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
@@ -148,6 +153,8 @@ def fit(
         Start a local Dask cluster of this many workers. 0: one thread, no cluster.
     memory_limit : str, optional
         For each worker, such as 2GB. As SIZE.
+    worker_wait : float, optional
+        Stop after so long without a worker. By default 120, and 3600 for the first. As SECONDS.
     report : bool, default True
         Write report.html, which takes a few seconds.
     scheduler : str | Any, optional
@@ -198,6 +205,7 @@ def collection(
     subject: str | None = None,
     workers: int | None = None,
     memory_limit: str | None = None,
+    worker_wait: float | None = None,
     report: bool = True,
     scheduler: str | Any = None,
     scratch: str | Path | None = None,
@@ -266,6 +274,8 @@ def collection(
         Start a local Dask cluster of this many workers. 0: one thread, no cluster.
     memory_limit : str, optional
         For each worker, such as 2GB. As SIZE.
+    worker_wait : float, optional
+        Stop after so long without a worker. By default 120, and 3600 for the first. As SECONDS.
     report : bool, default True
         Write report.html, which takes a few seconds.
     scheduler : str | Any, optional

@@ -38,6 +38,11 @@ def distinct(positions: NDArray) -> NDArray:
     return interned(ordered[np.diff(ordered, prepend=-1) > 0])
 
 
+def holds_counts(values: NDArray) -> bool:
+    """Whether every value that is not missing is a whole number."""
+    return not (np.abs(values - np.rint(values)) > 0).any()
+
+
 def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
     """The bounds of at most `n_runs` consecutive runs of about equal cost, none empty."""
     reached = np.cumsum(costs) - costs / 2

@@ -24,6 +24,11 @@ def needing(extra: str) -> Iterator[None]:
         ) from error
 
 
+def first_line(error: BaseException) -> str:
+    """Of a library's message, which may go on with its own trace."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def examples(values: Iterable[object], most: int = 3) -> str:
     """The first few values, quoted and shortened, for a message."""
     shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]

@@ -166,6 +166,12 @@ class WorkerOptions(Options):
         None, int, "Start a local Dask cluster of this many workers. 0: one thread, no cluster."
     )
     memory_limit: str | None = option(None, str, "For each worker, such as 2GB.", metavar="SIZE")
+    worker_wait: float | None = option(
+        None,
+        float,
+        "Stop after so long without a worker. By default 120, and 3600 for the first.",
+        metavar="SECONDS",
+    )
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,34 @@ ZARR_CHUNK_ELEMENTS = 1 << 21  # So that each array of a shard is one file, and 
 CHUNK_NONZERO = (1 << 20, 1 << 22)  # The least and the most that the kernel takes in one call.
 CHUNK_NONZERO_PER_TAXON = 2  # A chunk pays for each of its taxa, so a wide table has larger ones.
 CELLS_AT_ONCE = 1 << 16  # Expected values take a row of memberships for each cell.
+
+# A store that grows
+
+SEGMENTS_BEFORE_MERGING = 4  # Each costs a few requests to open, which so few don't add up to.
+SEGMENT_RATIO = 4  # Each is over so many times the next: a thousand batches make four or five.
+DROPPED_KEPT_DAYS = 7  # For readers that can hold no lease, and for backups that are under way.
+LEASE_SECONDS = 600  # Without a sign of life. Far more than two machines' clocks differ by.
+LOCK_LEASE_SECONDS = 30  # Where there is no flock. The watcher times it by its own clock.
+COMMIT_ATTEMPTS = 3  # Beyond the retries that the client makes itself.
+REQUEST_SECONDS = 120  # For a part to travel at 1 Mbit/s, with another beside it.
+TRANSFER_BYTES = 5 << 20  # A part of a large file. S3 takes none that is smaller.
+
+# Whether a table may join a store
+
 LEAST_SHARED_READS = 0.05  # A batch with less in the store's taxa was processed in another way.
+TELLING_CELLS = 5  # Above 1 read. Two blanks can agree in fewer by chance.
+SAME_READS_NOISE = 0.3  # Of the counting noise. A sample that was sequenced again has all of it.
+COMPARED_SAMPLES = 60  # Of a table, with the store's: enough to tell, in milliseconds.
+REFERENCE_SAMPLES = 400  # Of the store, so that most kinds of sample are among them.
+REFERENCE_SHARDS = 4  # That those come from, as each must be read.
+FEWEST_NUMBERED = 20  # Taxa. Fewer can't show whether ids agree, and no real run has so few.
+NUMBERED_COMPARED = 1000  # The taxa with the lowest numbers, which are usually the commonest.
+NUMBERED_NEIGHBOURS = 9  # Ids so near each other are about as abundant in any run.
+NUMBERED_SHUFFLES = 24  # They give the spread of chance to about 15%.
+AGREEING_Z = 4.5  # Standard deviations of chance, from which ids agree.
+OUT_OF_ORDER_SHARE = 0.05  # Of neighbouring ids. A part of a larger table has 20% or more.
+LIKE_ABUNDANCES = 0.5  # Their correlation. Shuffled ids have none.
+EVEN_ABUNDANCES = 0.5  # Their SD over their mean. That of a real community is above 2.
 
 # Where the work runs
 
@@ -29,7 +56,18 @@ FAN_IN = 4  # Sums are combined on the workers so many at a time, so that few re
 CACHE_SHARE = 0.3  # Of the memory. The rest is for libraries, the task and the shard being loaded.
 LEAST_MEMORY_MB = 400  # What a worker's libraries alone take.
 TRIM_AFTER_SECONDS = 0.5  # Handing memory back takes milliseconds, which a short step would feel.
-WAIT_FOR_WORKERS_SECONDS = 3600  # A batch queue may take long to start the first one.
+
+# Waiting for a cluster
+
+FIRST_WORKER_SECONDS = 3600  # A batch queue may take long to start one.
+WORKERS_RETURN_SECONDS = 120  # A nanny, or Kubernetes, replaces a dead one well within it.
+WORKER_SILENT_SECONDS = 90  # Our own scheduler then drops it, in time for another to take over.
+WORKER_RESTART_SECONDS = 20  # A job whose worker is gone for longer has no nanny left.
+SCHEDULER_ANSWER_SECONDS = 60  # Twice what Dask itself allows a connection.
+WATCH_SECONDS = 1  # Between looks at the workers, while a result is late.
+QUEUE_LOOK_SECONDS = 10  # Between looks at a batch queue, and only for jobs that have no worker.
+QUEUE_ANSWER_SECONDS = 120  # A busy controller can take a minute.
+JOB_ATTEMPTS = 3  # For each worker. So many jobs that do nothing are no accident.
 
 # The pilot: the subsample that calibration, restarts and moves work on
 
@@ -172,6 +210,7 @@ STEP_OVERHEAD = 50_000  # And on Python, whatever the table, as on so many.
 CLIMB_WORK = 6e8  # In cells, after which the window stays shut: a few seconds.
 MOST_CLIMB_SWEEPS = 3000  # On a small table, the window has long run idle by then.
 WARM_EFFORT = 0.5  # Of a restart's. An earlier model is near the optimum already.
+MOST_DRIFT = 1.2  # In the reference depth or φ. Beyond it, the earlier ones misdescribe the data.
 MOST_GROWTH = 2  # In samples, since φ was measured. Beyond it, a refit starts cold.
 
 # Rare types, and blocks that differ by noise alone
@@ -236,6 +275,13 @@ MOST_UNKNOWN_SHARE = 0.5  # With more of its reads in unknown taxa, a sample's b
 NEW_STUDY_PRIOR_SAMPLES = 10  # A new study's effects are shrunk as if by so many without any.
 NEW_STUDY_STEPS = 19  # M steps for those effects, between 20 E steps. They are still by then.
 SAME_BLOCK_SHARE = 0.5  # Of either block's members: what it takes to keep a number.
+
+# The server
+
+MOST_UPLOADS = 64  # At once. Each costs only a file, so that stalled ones shut nobody out.
+MOST_ASSIGNING = 4  # At once. Each holds a table in memory, and the others wait their turn.
+ABANDONED_UPLOAD_HOURS = 12  # The largest upload reaches a bucket sooner, even at 1 Mbit/s.
+SHUTDOWN_SECONDS = 5  # For requests, and then for an update. Kubernetes allows 30 in all.
 
 # Reading a result
 

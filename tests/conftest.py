@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bench import tables
+from bench.crashes import Project
 from dcolbm import tuning
 from dcolbm.cli.main import commands
 
@@ -46,10 +47,12 @@ def command(tmp_path):
     """Starts the command as a process of its own."""
     started = []
 
-    def start(*arguments):
-        line = [sys.executable, "-m", "dcolbm", *map(str, arguments)]
+    def start(*arguments, before=(), **options):
+        line = [*before, sys.executable, "-m", "dcolbm", *map(str, arguments)]
         pipe = subprocess.PIPE
-        started.append(subprocess.Popen(line, cwd=tmp_path, stdout=pipe, stderr=pipe, text=True))
+        started.append(
+            subprocess.Popen(line, cwd=tmp_path, stdout=pipe, stderr=pipe, text=True, **options)
+        )
         return started[-1]
 
     yield start
@@ -75,6 +78,15 @@ def table_file(tmp_path, counts):
     frame = pd.DataFrame(counts, [f"OTU{k}" for k in range(60)], [f"s{k}" for k in range(45)])
     frame.to_csv(tmp_path / "table.tsv", sep="\t")
     return tmp_path / "table.tsv"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A config, and two files in its inbox."""
+    project = Project(tmp_path)
+    project.deliver()
+    project.deliver()
+    return project
 
 
 @pytest.fixture

@@ -8,13 +8,7 @@ import dcolbm
 from bench import crashes
 from bench.tables import CHAILLOU, ari, planted
 from dcolbm import InputError
-
-
-def frame_of(store):
-    opened = dcolbm.open_store(store)
-    return pd.DataFrame(
-        opened.to_dask().compute().todense(), opened.taxa, opened.samples["sample_id"]
-    )
+from tests.helpers import contents, frame_of
 
 
 @pytest.fixture
@@ -23,10 +17,6 @@ def store(tmp_path):
     (tmp_path / "b.csv").write_text("taxon,z,x\nASV3,4,5\nASV1,7,6\n")
     dcolbm.ingest(tmp_path / "store", tmp_path / "a.csv")
     return tmp_path / "store"
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_the_same_file_twice_changes_nothing(store, tmp_path):

@@ -15,6 +15,7 @@ from dcolbm.inference.em import Stop, em, from_memberships
 from dcolbm.inference.stochastic import Stochastic, draw_samples
 from dcolbm.inference.sweep import sweep
 from dcolbm.model.laws import Bernoulli
+from dcolbm.options import ComputeOptions
 from dcolbm.parallel.cluster import DaskExecutor, connect
 
 
@@ -44,7 +45,7 @@ def test_a_seed_gives_the_same_result_wherever_it_runs(sharded, monkeypatch):
 
 
 def test_a_local_cluster_listens_on_loopback_only():
-    with connect(None, 1, None, print) as executor:
+    with connect(ComputeOptions(workers=1), None, print) as executor:
         assert list(executor.map(divmod, [(7, 2)])) == [(3, 1)]
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [each for process in family for each in process.net_connections()]

@@ -11,6 +11,7 @@ import pytest
 import dcolbm
 from bench.tables import DATA
 from tests import pinned
+from tests.helpers import frame_of
 
 HERE = Path(__file__).parent
 ARCHIVES = {"own": HERE / "written-by-0.1.0.tar.xz", "public": DATA / "../released/0.1.0.tar.gz"}
@@ -123,3 +124,26 @@ def test_a_fit_is_no_worse_than_that_of_0_1_0(simulated, case):
     lost_gain, lost_ari = (0.01, 0.06) if case == "poisson" else (0.002, 0.02)
     gains = [(each["bicl"] - each["null_bicl"]) * each["dispersion"] for each in (found, pin)]
     assert gains[0] > (1 - lost_gain) * gains[1] and found["ari"] > pin["ari"] - lost_ari
+
+
+def test_a_store_is_repacked_by_its_next_batch_and_stays_whole(released):
+    store = released / "project/store"
+    before, old = dcolbm.open_store(store), frame_of(store)
+    after = dcolbm.ingest(store, released / "tables/new.tsv")
+    assert dcolbm.tidy(store) > 0 and dcolbm.verify(store) and len(after.manifest.segments) == 1
+    pd.testing.assert_frame_equal(frame_of(store).iloc[: len(old), : old.shape[1]], old)
+    pd.testing.assert_frame_equal(after.metadata[: len(before.samples)], before.metadata)
+    assert list(after.lineages[: len(old)]) == list(before.lineages)
+    first = old.loc[:, list(before.samples["batch"] == before.batches[0].name)]
+    with pytest.raises(dcolbm.InputError, match=f"{first.shape[1]} samples.*the very same values"):
+        dcolbm.ingest(store, first, repeated_ids="keep")
+
+
+def test_a_batch_of_a_store_can_be_withdrawn(released):
+    project = released / "project"
+    before = dcolbm.open_store(project / "store")
+    after = dcolbm.withdraw(project / "store", name := before.batches[-1].name)
+    assert list(after.samples["sample_id"]) == list(
+        before.samples.query("batch != @name")["sample_id"]
+    )
+    assert name not in dcolbm.info(project / "store")["batches"]

@@ -1,16 +1,19 @@
+import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import httpx
 import numpy as np
 import pandas as pd
 import pytest
+import tzlocal
 
 import dcolbm
 from bench.crashes import CONFIG, batch
-from tests.test_update import free_port
+from dcolbm.service.jobs import next_due
+from tests.helpers import free_port, until
 
 
 @contextmanager
@@ -24,19 +27,12 @@ def server(folder, more="", serve=""):
     ):
         try:
             until(lambda: client.get("/health").is_success)
+            if (header := folder / "results/.work/authorization").exists():
+                client.headers["Authorization"] = header.read_text().partition(": ")[2].strip()
+            client.process = process
             yield client
         finally:
             process.terminate()
-
-
-def until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if condition():
-                return
-        time.sleep(0.2)
-    pytest.fail("timed out")
 
 
 def update(client):
@@ -89,11 +85,7 @@ def test_the_api_and_its_guards(tmp_path):
             assert client.put(address, content=table).status_code in (404, 422)
         for address in ("/runs/1/..%2F..%2F..%2Fproject.toml", "/runs/%2E%2E/summary.json"):
             assert client.get(address).status_code == 404
-        for headers in (
-            {"Origin": "http://page.example"},
-            {"Host": "page.example"},
-            {"Sec-Fetch-Site": "cross-site"},
-        ):
+        for headers in ({"Origin": "http://page.example"}, {"Sec-Fetch-Site": "cross-site"}):
             assert client.post("/updates", headers=headers).status_code == 403
         assert client.get("/batches").json() == {"stored": ["week1"], "waiting": [], "rejected": []}
 
@@ -119,3 +111,106 @@ def test_a_token_and_a_schedule(tmp_path, monkeypatch, cli):
         assert client.get("/runs").status_code == 401
         client.headers["Authorization"] = "Bearer a-token-for-the-tests"
         until(lambda: client.get("/runs").json() == [1])
+
+
+def test_by_default_only_the_owner_gets_in(tmp_path):
+    header = tmp_path / "results/.work/authorization"
+    with server(tmp_path) as client:
+        assert header.stat().st_mode & 0o077 == 0 and client.get("/runs").json() == []
+        first = client.headers.pop("Authorization")
+        for request in ("GET /runs", "GET /metrics", "POST /updates", "PUT /batches/a.csv"):
+            assert client.request(*request.split()).status_code == 401
+    with server(tmp_path) as client:
+        assert client.headers["Authorization"] == first
+
+
+def test_ordinary_names_and_annotations_are_delivered(tmp_path):
+    table = batch(tmp_path / "table.csv", 1).read_text()
+    corrected = "\n".join(line.rpartition(",")[0] for line in table.splitlines())
+    with server(tmp_path, '[ingest]\nrepeated_ids = "keep"') as client:
+        for address, content in (
+            ("/metadata/a.csv", "id,site\nweek1_0,gut\nweek1_1,skin\n"),
+            ("/taxonomy/a.csv", "id,Taxon\nOTU0,k__Bacteria;p__Firmicutes\n"),
+            ("/batches/feature-table (1) é,&'.csv", table),
+            ("/batches/feature-table (1) é,&'.csv", corrected),
+            ("/tree/a.nwk", "((OTU0,OTU1),OTU2);"),
+        ):
+            client.put(address, content=content).raise_for_status()
+        update(client)
+        assert client.get("/batches").json() == {
+            "stored": ["feature-table (1) é,&'"],
+            "waiting": [],
+            "rejected": [],
+        }
+    store = dcolbm.open_store(tmp_path / "store")
+    assert len(store.samples) == 11 and list(store.metadata["site"][:2]) == ["gut", "skin"]
+    assert store.ranks["phylum"][0] == "Firmicutes" and (store.tips >= 0).sum() == 3
+
+
+def stalled(client, count):
+    start = f"PUT /batches/slow.csv HTTP/1.1\r\nHost: localhost\r\nAuthorization: {client.headers['Authorization']}\r\nContent-Length: 999\r\n\r\nid,"
+    connections = [
+        socket.create_connection(("127.0.0.1", client.base_url.port), 60) for _ in range(count)
+    ]
+    for connection in connections:
+        connection.sendall(start.encode())
+    return connections
+
+
+def test_stalled_uploads_shut_nobody_out_and_hold_up_no_shutdown(tmp_path):
+    table = batch(tmp_path / "table.csv", 1).read_bytes()
+    with server(tmp_path, serve="stall_seconds = 3600") as client:
+        connections = stalled(client, 8)
+        until(lambda: len(list(tmp_path.glob("results/.work/.dcolbm-uploads/*"))) == 8)
+        client.put("/batches/week1.csv", content=table).raise_for_status()
+        update(client)
+        assert len(client.post("/assign", content=table).json()["samples"]) == 12
+        client.process.terminate()
+        client.process.wait(60)
+    with server(tmp_path, serve="stall_seconds = 0.5") as client:
+        connections += stalled(client, 1)
+        assert b" 408 " in connections[-1].recv(100)
+    assert not list(tmp_path.glob("inbox/*.csv")) + list(
+        tmp_path.glob("results/.work/.dcolbm-uploads/*")
+    )
+    for connection in connections:
+        connection.close()
+
+
+def test_an_update_that_overruns_is_ended(tmp_path):
+    batch(tmp_path / "inbox/week1.csv", 1)
+    with server(tmp_path, serve="update_hours = 0.00001") as client:
+        (tmp_path / "results/.work/updates/00000009.json").write_text("{")
+        client.post("/updates")
+        until(lambda: client.get("/updates/1").json()["state"] == "failed")
+        assert "update_hours" in client.get("/updates/1").json()["log"][-1]
+
+
+@pytest.mark.parametrize("schedule", ["0 3 31 4 *", "0 3 30 2 *", "nightly"])
+def test_a_schedule_that_never_comes_is_refused(cli, tmp_path, schedule):
+    (tmp_path / "project.toml").write_text(f'{CONFIG}[serve]\nschedule = "{schedule}"')
+    assert "names no day that exists" in cli("serve", "project.toml", status=1).output
+
+
+def test_a_schedule_keeps_the_local_hour_across_summer_time(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Europe/Paris")
+        tzlocal.reload_localzone()
+        due = [
+            next_due("0 4 * * *", datetime(2027, *day, 12, tzinfo=UTC))
+            for day in ((3, 26), (3, 27), (10, 30))
+        ]
+    tzlocal.reload_localzone()
+    assert [each.astimezone(UTC).hour for each in due] == [3, 2, 3]
+
+
+def test_health_fails_once_updates_have_stopped(tmp_path):
+    from fastapi.testclient import TestClient
+
+    from dcolbm.service.config import read_config
+    from dcolbm.service.server import create_app
+
+    (tmp_path / "project.toml").write_text(CONFIG)
+    with (client := TestClient(create_app(read_config(tmp_path / "project.toml")))):
+        assert client.get("/health").status_code == 200
+    assert client.get("/health").status_code == 503

@@ -29,7 +29,7 @@ def test_shards_are_balanced_and_lazy(tmp_path, small_shards):
     rng = np.random.default_rng(0)
     matrix = rng.random((200, 400)) < np.linspace(0.02, 0.9, 400)
     store = store_of(matrix, tmp_path)
-    costs = [shard.n_nonzero + 8 * shard.n_samples for shard in store.batches[0].shards]
+    costs = [shard.n_nonzero + 8 * len(shard.rows) for shard in store.table.shards]
     assert len(costs) > 5 and max(costs) < 1.15 * min(costs)
     array = dcolbm.open_store(tmp_path.as_uri()).to_dask()
     assert array.numblocks == (1, len(costs))

@@ -1,27 +1,13 @@
-import json
-import os
-import shutil
-import socket
-import subprocess
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import dcolbm
 from bench import crashes
-from bench.crashes import CONFIG, Project, batch
+from bench.crashes import CONFIG
+from bench.histories import histories
 from dcolbm import InputError
 from dcolbm.service.runs import open_runs
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = Project(tmp_path)
-    project.deliver()
-    project.deliver()
-    return project
 
 
 def test_an_update_is_idempotent_and_sets_bad_files_aside(project, tmp_path):
@@ -73,8 +59,10 @@ def test_overlapping_updates_publish_one_run(project, tmp_path):
     assert open_runs(str(tmp_path / "results")).numbers() == [1]
 
 
-def test_kills_lose_nothing(tmp_path):
-    assert sum(crashes.kills(tmp_path, 4)) == 4
+@pytest.mark.parametrize("mode", ["keep", "replace", "sum", "error"])
+def test_a_random_history_ends_as_the_model_says(tmp_path, mode):
+    kills, steps = histories(tmp_path, 5, [mode], seed=list(mode.encode())[0])
+    assert kills.total() == 5 and len(steps) > 5
 
 
 def test_a_full_disk_loses_nothing():
@@ -133,94 +121,11 @@ def test_an_unfit_worker_is_reported_before_the_fit(table_file, monkeypatch):
             dcolbm.fit(table_file, scheduler=client)
         client.run(
             exec,
-            "import dcolbm.store.groups as g; g.backend = lambda _: g.obstore.store.MemoryStore()",
+            "import dcolbm.store.groups as g; import obstore; g.backend = lambda _: obstore.store.MemoryStore()",
             {},
         )
         with pytest.raises(InputError, match="can't read the store"):
             dcolbm.fit(dcolbm.ingest(table_file.with_name("store"), table_file), scheduler=client)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@pytest.fixture
-def bucket(tmp_path, monkeypatch):
-    """A client of a real S3 server on loopback, which has the bucket `lab`."""
-    if not shutil.which("minio"):
-        pytest.skip("minio is not on the PATH; conda-forge has it as minio-server")
-    import boto3
-
-    address = f"127.0.0.1:{free_port()}"
-    settings = {
-        "AWS_ENDPOINT_URL": f"http://{address}",
-        "AWS_ALLOW_HTTP": "true",
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy-secret",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
-    own = {
-        "MINIO_ROOT_USER": "dummy",
-        "MINIO_ROOT_PASSWORD": "dummy-secret",
-        "MINIO_BROWSER": "off",
-        "MINIO_UPDATE": "off",
-    }
-    line = ["minio", "server", "--quiet", "--address", address, tmp_path / "minio"]
-    with subprocess.Popen(line, env=os.environ | own) as server:
-        try:
-            client = boto3.client("s3", endpoint_url=settings["AWS_ENDPOINT_URL"])
-            for _ in range(60):
-                try:
-                    client.create_bucket(Bucket="lab")
-                    break
-                except Exception:
-                    time.sleep(0.5)
-            yield client
-        finally:
-            server.kill()
-
-
-def test_store_inbox_and_results_in_a_bucket(bucket, command, tmp_path):
-    places = "".join(f'{name} = "s3://lab/{name}"\n' for name in ("store", "inbox", "results"))
-    (tmp_path / "project.toml").write_text(
-        places + 'work = "work"\n[fit]\nrestarts = 1\n[cluster]\nworkers = 1\n'
-    )
-    bucket.put_object(Bucket="lab", Key="inbox/bad.csv", Body=b"nonsense")
-    for week in (1, 2):
-        bucket.upload_file(batch(tmp_path / "table.csv", week, 30), "lab", f"inbox/week{week}.csv")
-        assert dcolbm.update(tmp_path / "project.toml").run == week
-    runs = open_runs("s3://lab/results")
-    assert len(runs.model(2).samples) == 60 and runs.summary(2)["changes"]["batches_added"] == [
-        "week2"
-    ]
-    assert json.load(bucket.get_object(Bucket="lab", Key="results/latest.json")["Body"])[
-        "folder"
-    ].startswith("runs/000002")
-    keys = {
-        entry["Key"] for entry in bucket.list_objects_v2(Bucket="lab", Prefix="inbox")["Contents"]
-    }
-    assert keys == {
-        f"inbox/{name}"
-        for name in (
-            "ingested/week1.csv",
-            "ingested/week2.csv",
-            "rejected/bad.csv",
-            "rejected/bad.csv.reason.txt",
-        )
-    }
-
-    writers = [
-        command("ingest", "s3://lab/store", batch(tmp_path / f"week{k}.csv", k)) for k in (3, 4, 5)
-    ]
-    assert [writer.wait() for writer in writers] == [0, 0, 0]
-    assert dcolbm.verify("s3://lab/store") and len(dcolbm.open_store("s3://lab/store").batches) == 5
-    error = command("info", "s3://absent/store").communicate()[1]
-    assert error.startswith("Error") and "Traceback" not in error
 
 
 def test_mended_metadata_is_taken_up_without_a_new_table(project, tmp_path):

@@ -56,7 +56,7 @@ def assign(
     """
     model, settings = _opened(model), AssignOptions.of(options)
     if out is not None:
-        check_free(out, overwrite)
+        check_free(out, overwrite, for_model=False)
     samples = assign_data(model, data, settings)
     if out is not None:
         save_assignment(samples, Path(out), overwrite)

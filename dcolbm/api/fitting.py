@@ -22,6 +22,7 @@ def fit(
     *,
     overwrite: bool = False,
     earlier: Model | None = None,
+    cold: bool = False,
     notes: dict[str, Any] | None = None,
     **options: Any,
 ) -> Model:
@@ -37,6 +38,8 @@ def fit(
         Replace an earlier result in `out`.
     earlier : Model, optional
         A model to start from, and to take the block numbers from.
+    cold : bool, default False
+        Take only the numbers from `earlier`: calibrate and search afresh.
     notes : dict, optional
         More entries for the summary.
     {options}
@@ -55,7 +58,8 @@ def fit(
     settings = FitOptions.of(options)
     _refuse_early(settings, out, overwrite)
     with workspace(out, settings.scratch) as work:
-        model = Model.of(fit_data(data, settings, work, earlier).recording(notes=dict(notes or {})))
+        result = fit_data(data, settings, work, earlier, cold)
+        model = Model.of(result.recording(notes=dict(notes or {})))
         if out is not None:
             model.save(out, overwrite, settings.report)
     return model

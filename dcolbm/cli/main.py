@@ -10,7 +10,7 @@ import click
 import dcolbm
 from dcolbm.cli.flags import flags, output
 from dcolbm.cli.progress import showing_progress
-from dcolbm.errors import InputError, examples, needing
+from dcolbm.errors import InputError, examples, first_line, needing
 from dcolbm.options import (
     AssignOptions,
     CollectionOptions,
@@ -41,7 +41,7 @@ class _Commands(click.Group):
             raise click.ClickException(f"out of memory: {error}") from error
         except Exception as error:
             if type(error).__module__ == "obstore.exceptions":  # by name: it is slow to import
-                raise click.ClickException(str(error).partition("\n")[0]) from error
+                raise click.ClickException(first_line(error)) from error
             raise
 
 
@@ -168,10 +168,11 @@ def verify(store: str) -> None:
 
 @commands.command()
 @click.argument("config")
-def update(config: str) -> None:
+@click.option("--cold", is_flag=True, help="Refit in any case, and from scratch.")
+def update(config: str, cold: bool) -> None:
     """Ingest new batches, refit and publish a run."""
     with showing_progress():
-        done = dcolbm.update(config)
+        done = dcolbm.update(config, cold=cold)
     run = f"published run {done.run}" if done.published else f"run {done.run} is current"
     files = f"{len(done.ingested)} ingested, {len(done.rejected)} set aside"
     click.echo(f"{files}; {run if done.run else 'nothing to fit yet'}")
@@ -183,7 +184,18 @@ def serve(config: str) -> None:
     """Update on a schedule, with an HTTP API."""
     with needing("service"):
         from dcolbm.service import server
-    server.serve(config)
+    with showing_progress(bar=False):
+        server.serve(config)
+
+
+@commands.command()
+@click.argument("place", metavar="STORE|CONFIG")
+@click.option("--keep-runs", type=int, metavar="N", help="Delete all runs but the last N.")
+def tidy(place: str, keep_runs: int | None) -> None:
+    """Free withdrawn batches and the leavings of killed runs."""
+    with showing_progress():
+        freed = dcolbm.tidy(place, keep_runs=keep_runs)
+    click.echo(f"Freed {freed / 1e6:,.2f} MB")
 
 
 def _model(result: str) -> "dcolbm.Model":

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress(bar: bool = True) -> Iterator[None]:
     log = logging.getLogger("dcolbm")
     handler: logging.Handler
-    if sys.stderr.isatty():
+    if bar and sys.stderr.isatty():
         handler = _Bar()
         log.setLevel(logging.DEBUG)
     else:

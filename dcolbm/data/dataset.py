@@ -1,10 +1,9 @@
 """One or more input tables as one: their counts, their ids, and what describes those."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,8 @@ from numpy.typing import NDArray
 
 from dcolbm.arrays import interned, lookup
 from dcolbm.data.annotations import Annotations
-from dcolbm.data.shard import InMemory, Shard, compacted, holds_counts
-from dcolbm.data.sharding import sample_runs
+from dcolbm.data.catalog import Catalog
 from dcolbm.data.table import CountTable
-from dcolbm.errors import InputError
 from dcolbm.io.lineages import ranks_table
 from dcolbm.io.matching import match_taxa
 from dcolbm.io.metadata import join_metadata
@@ -23,73 +20,96 @@ from dcolbm.io.table import Table
 from dcolbm.io.tree import Tree
 
 
-@dataclass(frozen=True)
-class Batch:
-    """One input table."""
-
-    name: str
-    counts: bool  # whether every value is a whole number
-    source: dict[str, Any]  # what was understood of its file
-
-
-B = TypeVar("B", bound=Batch)
-
-
-def check_new_name(name: str, batches: Iterable[Batch]) -> None:
-    if any(batch.name == name for batch in batches):
-        raise InputError(f"two batches would be named {name!r}: rename one file")
-
-
-class Dataset(ABC, Generic[B]):
-    """A subclass says where the batches are kept: in memory, or in a store."""
-
+class Dataset:
     probe: Callable[[], object] | None = None  # fails on a worker that can't reach the batches
 
-    def __init__(self, batches: Sequence[B], added: Annotations) -> None:
-        """Only the `added` annotations must match: a stored one may outlive its batch."""
-        self.batches, self._added = batches, added
+    def __init__(
+        self,
+        catalog: Catalog,
+        withdrawn: Collection[str] = (),
+        stored: Annotations | None = None,
+        added: Annotations | None = None,
+    ) -> None:
+        """Only the `added` annotations must match: a `stored` one may outlive its batch."""
+        self.catalog, self._withdrawn = catalog, set(withdrawn)
+        self._stored, self._added = stored or Annotations(), added or Annotations()
+        self.annotations = self._stored + self._added
+        self._present = np.array([each.id not in self._withdrawn for each in catalog.batches], bool)
+        self.batches = list(compress(catalog.batches, self._present))
 
-    @abstractmethod
-    def _labels(self, batch: B, name: str) -> NDArray | None:
-        """A batch's `taxa`, `samples` or `lineages`, if it has those."""
-
-    @abstractmethod
-    def _metadata(self, batch: B) -> pd.DataFrame | None:
-        """The metadata that a batch's file held."""
-
-    @abstractmethod
-    def _shards(self, batch: B) -> list[Shard]:
-        """All of a batch, in its own numbering of taxa."""
-
-    @property
-    @abstractmethod
-    def batch_masks(self) -> list[NDArray]:
-        """Which of each batch's samples no later batch has replaced."""
-
-    @cached_property
-    def annotations(self) -> Annotations:
-        return self._added
+    def annotated(self, added: Annotations) -> "Dataset":
+        """The same batches with more annotations, which are not written anywhere."""
+        dataset = Dataset(self.catalog, self._withdrawn, self._stored, self._added + added)
+        dataset.probe = self.probe
+        return dataset
 
     @property
     def counts(self) -> bool:
         return all(batch.counts for batch in self.batches)
 
-    @cached_property
-    def table(self) -> CountTable:
-        shards = [
-            replace(shard, columns=interned(taxa[shard.columns]))
-            for batch, taxa in zip(self.batches, self.batch_taxa, strict=True)
-            for shard in self._shards(batch)
-        ]
-        return CountTable(shards, len(self.taxa)).with_samples(np.concatenate(self.batch_masks))
+    @property
+    def n_missing(self) -> int:
+        return sum(batch.n_missing for batch in self.batches)
 
     @cached_property
-    def _index(self) -> tuple[pd.Index, list[NDArray]]:
-        """Taxa in order of first appearance, so that appending moves none; and each batch's."""
-        ids = [np.asarray(self._labels(batch, "taxa")) for batch in self.batches]
-        codes, taxa = pd.factorize(np.concatenate(ids))
-        ends = np.cumsum([len(batch_ids) for batch_ids in ids])
-        return pd.Index(taxa, object, name="taxon_id"), np.split(codes.astype(np.int32), ends[:-1])
+    def entries(self) -> pd.DataFrame:
+        """Each sample that a batch brought, by its position in the catalog.
+
+        It has its `sample_id`, its `digest`, the position of its `batch`, its `row` there, and
+        whether it is `current`, as it is until a later batch replaces it.
+        """
+        catalog, sizes = self.catalog, np.diff(self.catalog.sample_bounds)
+        starts = dict(zip((b.id for b in catalog.batches), catalog.sample_bounds, strict=False))
+        current = np.ones(len(catalog.samples), bool)
+        for batch in self.batches:
+            for id_ in batch.replaces.keys() & starts.keys():
+                current[starts[id_] + batch.replaces[id_]] = False
+        columns = {
+            "sample_id": catalog.samples,
+            "digest": catalog.digests,
+            "batch": np.repeat(np.cumsum(self._present) - 1, sizes),
+            "row": np.arange(len(current)) - np.repeat(catalog.sample_bounds[:-1], sizes),
+            "current": current,
+        }
+        return pd.DataFrame(columns)[np.repeat(self._present, sizes)]
+
+    @cached_property
+    def _rows(self) -> NDArray:
+        """Each sample's position in the catalog."""
+        return self.entries.index.to_numpy()[self.entries["current"]]
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """`sample_id` and `batch`, which together are a sample's key."""
+        names = np.array([batch.name for batch in self.batches], object)
+        batch = names[self.entries["batch"][self.entries["current"]]]
+        return pd.DataFrame({"sample_id": self.catalog.samples[self._rows], "batch": batch})
+
+    @cached_property
+    def table(self) -> CountTable:
+        kept, shards = np.zeros(len(self.catalog.samples), bool), []
+        kept[self._rows] = True
+        for run, samples, batches in self.catalog.spans():
+            if len(rows := np.flatnonzero(kept[samples]).astype(np.int32)):
+                columns = interned(self._index[1][self.catalog.pairs_of(run, batches)])
+                shards.append(replace(run.shard, rows=rows, columns=columns))
+        return CountTable(shards, len(self.taxa))
+
+    @cached_property
+    def _listed(self) -> NDArray:
+        return self.catalog.listed[np.repeat(self._present, np.diff(self.catalog.listed_bounds))]
+
+    @cached_property
+    def _pairs(self) -> NDArray:
+        """The catalog's pairs of id and lineage that the batches list, as they first appear."""
+        return pd.unique(self._listed)
+
+    @cached_property
+    def _index(self) -> tuple[pd.Index, NDArray]:
+        """Taxa in order of first appearance, so that appending moves none; and each pair's."""
+        of_pair = np.full(len(self.catalog.taxa), -1, np.int32)
+        of_pair[self._pairs], taxa = pd.factorize(self.catalog.taxa[self._pairs])
+        return pd.Index(taxa, object, name="taxon_id"), of_pair
 
     @property
     def taxa(self) -> pd.Index:
@@ -99,26 +119,15 @@ class Dataset(ABC, Generic[B]):
     @property
     def batch_taxa(self) -> list[NDArray]:
         """The positions of each batch's taxa."""
-        return self._index[1]
-
-    @cached_property
-    def samples(self) -> pd.DataFrame:
-        """`sample_id` and `batch`, which together are a sample's key."""
-        ids = [
-            np.asarray(self._labels(batch, "samples"))[kept]
-            for batch, kept in zip(self.batches, self.batch_masks, strict=True)
-        ]
-        names = np.array([batch.name for batch in self.batches], object)
-        batch = np.repeat(names, [len(batch_ids) for batch_ids in ids])
-        return pd.DataFrame({"sample_id": np.concatenate(ids), "batch": batch})
+        ends = np.cumsum([batch.n_taxa for batch in self.batches])
+        return np.split(self._index[1][self._listed], ends[:-1])
 
     @cached_property
     def lineages(self) -> NDArray:
         """Each taxon's lineage, from a taxonomy or else the first batch that gives one, or ""."""
         lineages = np.full(len(self.taxa), "", object)
-        for batch, taxa in zip(self.batches, self.batch_taxa, strict=True):
-            if (given := self._labels(batch, "lineages")) is not None:
-                lineages[taxa] = np.where(lineages[taxa] == "", given, lineages[taxa])
+        latest_first = self._pairs[self.catalog.lineages[self._pairs] != ""][::-1]
+        lineages[self._index[1][latest_first]] = self.catalog.lineages[latest_first]
         for taxonomy in self.annotations.taxonomies:
             required_in = "taxonomy" if self._added.has(taxonomy) else None
             rows = match_taxa(self.taxa, taxonomy.index, required_in)
@@ -145,16 +154,16 @@ class Dataset(ABC, Generic[B]):
     @cached_property
     def metadata(self) -> pd.DataFrame:
         """Text, with a row for each sample, and NaN where nothing describes it."""
-        inside = [
-            frame[kept].set_axis(self.samples.index[self.samples["batch"] == batch.name])
-            for batch, kept in zip(self.batches, self.batch_masks, strict=True)
-            if (frame := self._metadata(batch)) is not None
-        ]
-        joined = (pd.concat(inside) if inside else pd.DataFrame()).reindex(self.samples.index)
+        joined = self.catalog.metadata_of(self._present).iloc[self._rows].reset_index(drop=True)
         for frame in self.annotations.metadata:
             for name, column in join_metadata(frame, self.samples, self._added.has(frame)).items():
                 joined[name] = column.where(column.notna(), joined.get(name))
         return joined
+
+    def check_annotations(self) -> None:
+        """Raises what is wrong with the added ones."""
+        if self.batches:
+            _ = self.lineages, self.tips, self.metadata
 
     @property
     def described_samples(self) -> pd.DataFrame:
@@ -168,43 +177,10 @@ class Dataset(ABC, Generic[B]):
         return self.metadata.notna().to_numpy().any(axis=1)
 
 
-@dataclass(frozen=True)
-class HeldBatch(Batch):
-    labels: dict[str, NDArray]
-    metadata: pd.DataFrame | None
-    shards: list[Shard]
-
-    @classmethod
-    def of(cls, name: str, table: Table) -> Self:
-        try:
-            runs = [compacted(run) for run in sample_runs(table)]
-        except InputError as error:
-            raise InputError(f"{table.source.get('file', name)}: {error}") from error
-        counts = all(holds_counts(cells.data) for cells, _ in runs)
-        shards = [Shard.whole(InMemory.of(cells), counts, taxa) for cells, taxa in runs]
-        metadata = None if table.metadata is None else table.metadata.astype(object)
-        return cls(name, counts, table.source, table.labels(), metadata, shards)
-
-
-class HeldDataset(Dataset[HeldBatch]):
-    """Tables that never go through the disk."""
-
-    def __init__(self, tables: Iterable[tuple[str, Table]], annotations: Annotations) -> None:
-        batches: list[HeldBatch] = []
-        for name, table in tables:
-            check_new_name(name, batches)
-            batches.append(HeldBatch.of(name, table))
-        super().__init__(batches, annotations)
-
-    def _labels(self, batch: HeldBatch, name: str) -> NDArray | None:
-        return batch.labels.get(name)
-
-    def _metadata(self, batch: HeldBatch) -> pd.DataFrame | None:
-        return batch.metadata
-
-    def _shards(self, batch: HeldBatch) -> list[Shard]:
-        return batch.shards
-
-    @property
-    def batch_masks(self) -> list[NDArray]:
-        return [np.ones(len(batch.labels["samples"]), bool) for batch in self.batches]
+def held_dataset(tables: Iterable[tuple[str, Table]], annotations: Annotations) -> Dataset:
+    """Of tables that never go through the disk."""
+    catalogs = []
+    for name, table in tables:
+        with table.blamed():
+            catalogs.append(Catalog.of(name, table))
+    return Dataset(Catalog.joined(catalogs), added=annotations)

@@ -14,6 +14,8 @@ from dcolbm.errors import InputError, examples
 from dcolbm.io import lineages
 from dcolbm.io.metadata import find_column
 
+UNDESCRIBED = "not in the metadata"
+
 
 def names(given: Iterable[str]) -> list[str]:
     """From an option that is repeated, or lists names with commas."""
@@ -34,6 +36,11 @@ def meets(metadata: pd.DataFrame, condition: str) -> NDArray:
             f"no sample has {examples(absent)} as {name}: it holds {examples(column.unique(), 12)}"
         )
     return folded.isin([value.casefold() for value in values]).to_numpy()
+
+
+def undescribed(metadata: pd.DataFrame, condition: str) -> NDArray:
+    """The samples that have no row where a condition's column is. An empty cell is a value."""
+    return metadata[find_column(metadata, condition.partition("=")[0].strip())].isna().to_numpy()
 
 
 def within(dataset: Dataset, name: str) -> NDArray:

@@ -84,8 +84,12 @@ def select(dataset: Dataset, options: FilterOptions, executor: Executor) -> Sele
     sieve.drop_empty("no reads")
     for conditions, keep in ((options.keep_samples, True), (options.drop_samples, False)):
         for condition in conditions:
-            met = filters.meets(dataset.described_samples, condition)[sieve.samples.left]
-            sieve.drop(f"{'keep' if keep else 'drop'}-samples {condition}", samples=met != keep)
+            met = filters.meets(dataset.described_samples, condition)
+            unknown = filters.undescribed(dataset.described_samples, condition) & ~met
+            if unknown[sieve.samples.left].any():  # Any of them may be one that is to go.
+                sieve.drop(filters.UNDESCRIBED, samples=unknown[sieve.samples.left])
+            reason = f"{'keep' if keep else 'drop'}-samples {condition}"
+            sieve.drop(reason, samples=met[sieve.samples.left] != keep)
     for name in filters.names(options.exclude_taxa):
         sieve.drop(f"exclude-taxa {name}", taxa=filters.within(dataset, name)[sieve.taxa.left])
     if least_depth := options.min_depth:
@@ -104,11 +108,6 @@ def select(dataset: Dataset, options: FilterOptions, executor: Executor) -> Sele
 
     taxon_facts |= {"total": whole.by_taxon, "prevalence": whole.prevalence}
     matches = filters.coverage(dataset, whole)
-    for name, match in matches.items():
-        if match["unmatched"]:
-            what = "samples" if name == "metadata" else "taxa"
-            message = "%d %s, with %.2f%% of the reads, are not in the %s. They stay in the fit"
-            _log.warning(message, match["unmatched"], what, 100 * match["unmatched_reads"], name)
     taxa = sieve.taxa.listing(dataset.taxa.to_frame(index=False), taxon_facts)
     samples = sieve.samples.listing(dataset.samples, {"depth": whole.by_sample})
     return Selection(sieve.table, sieve.totals, taxa, samples, sieve.steps, matches, hidden)

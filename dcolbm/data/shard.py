@@ -135,10 +135,5 @@ def compacted(cells: csr_array) -> tuple[csr_array, NDArray]:
     return csr_array(parts, (cells.shape[0], len(columns))), columns
 
 
-def holds_counts(values: NDArray) -> bool:
-    """Whether every value that is not missing is a whole number."""
-    return not (np.abs(values - np.rint(values)) > 0).any()
-
-
 def crc32s(*arrays: NDArray) -> list[int]:
     return [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import balanced_runs, interned, lookup, renumbered
-from dcolbm.data.shard import InMemory, Shard, holds_counts, widened
+from dcolbm.arrays import balanced_runs, holds_counts, interned, lookup, renumbered
+from dcolbm.data.shard import InMemory, Shard, widened
 from dcolbm.parallel.executor import Executor
 
 

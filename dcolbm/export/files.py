@@ -52,7 +52,7 @@ def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
         "n_assigned": int(samples["block"].notna().sum()),
         "n_fitting_no_block": int((samples["block"].notna() & ~samples["fits"]).sum()),
     }
-    with publishing(out, overwrite) as folder:
+    with publishing(out, overwrite, for_model=False) as folder:
         _note(write_tables({"samples": samples}, summary, folder))
 
 

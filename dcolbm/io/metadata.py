@@ -13,7 +13,8 @@ from dcolbm.io.matching import positions
 from dcolbm.io.orientation import SAMPLE_HEADING
 from dcolbm.io.source import reading
 
-_NO_VALUE = ("", "na", "nan", "n/a", "#n/a", "null", "missing", "not applicable", "not provided")
+NO_VALUE = ("", "na", "nan", "n/a", "#n/a", "null", "missing", "not applicable", "not provided")
+_CONTROL = re.compile(r"blank|(^|[^a-z])(ntc|mock|(neg|pos)(ative|itive)?_?(control|ctrl))", re.I)
 
 # What other programs do to ids, and the spelling that is the same before and after.
 _DAMAGE: dict[str, Callable[[str], str]] = {
@@ -59,34 +60,50 @@ def id_candidates(frame: pd.DataFrame) -> dict[str | None, pd.Series]:
     return candidates
 
 
-def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame, strict: bool = True) -> pd.DataFrame:
-    """The row of `frame` for each of `samples` (`sample_id`, `batch`), or NaN where it has none.
-
-    Doubtful ids are errors if `strict`, and otherwise get no row.
-    """
-    ours = samples["sample_id"]
-    candidates = id_candidates(frame)
+def sample_ids(frame: pd.DataFrame, samples: pd.DataFrame) -> pd.Series:
+    """The column that holds most of the `samples`' ids. One made of two has no name."""
+    ours, candidates = samples["sample_id"], id_candidates(frame)
     if not any(ours.isin(ids).any() for ids in candidates.values()):
         candidates |= {
             name: column
             for name, column in frame.items()
             if column.is_unique and not column.str.isdigit().all()
         }
-    id_column = max(candidates, key=lambda name: ours.isin(candidates[name]).sum())
-    kept = ~frame.duplicated() & (candidates[id_column] != "")
-    frame, theirs = frame[kept], candidates[id_column][kept]
+    return max(candidates.values(), key=lambda ids: ours.isin(ids).sum())
+
+
+def batch_column(frame: pd.DataFrame, samples: pd.DataFrame) -> str | None:
+    """The column that most often names one of the `samples`' batches, if any does."""
+    names = {name.casefold() for name in samples["batch"].unique()}
+
+    def n_named(column: pd.Series) -> int:
+        times = column.value_counts()
+        return int(times[times.index.str.casefold().isin(names)].sum())
+
+    found = {name: n_named(column) for name, column in frame.items()}
+    return max(found, key=found.__getitem__) if any(found.values()) else None
+
+
+def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame, strict: bool = True) -> pd.DataFrame:
+    """The row of `frame` for each of `samples` (`sample_id`, `batch`), or NaN where it has none.
+
+    Doubtful ids are errors if `strict`, and otherwise get no row.
+    """
+    ours, theirs = samples["sample_id"], sample_ids(frame, samples)
+    kept = ~frame.duplicated() & (theirs != "")
+    frame, theirs = frame[kept], theirs[kept]
     if strict:
         _check_spelling(ours, theirs)
 
-    shared = set(theirs[theirs.duplicated()]) | set(ours[ours.duplicated()])
-    shared &= set(ours) & set(theirs)
+    # A control keeps its name from run to run, so one row can describe it in every batch.
+    recurring = {id_ for id_ in ours[ours.duplicated()].unique() if not _CONTROL.search(id_)}
+    shared = (set(theirs[theirs.duplicated()]) | recurring) & set(ours) & set(theirs)
     our_batch, their_batch = pd.Series("", ours.index), pd.Series("", theirs.index)
     if shared:
-        names = set(samples["batch"].str.casefold())
-        column = max(frame.columns, key=lambda name: frame[name].str.casefold().isin(names).sum())
         our_batch = samples["batch"].str.casefold().where(ours.isin(shared), "")
-        their_batch = frame[column].str.casefold().where(theirs.isin(shared), "")
-        if strict and not their_batch.isin(names).any():
+        if column := batch_column(frame, samples):
+            their_batch = frame[column].str.casefold().where(theirs.isin(shared), "")
+        if strict and not their_batch.isin(set(our_batch) - {""}).any():
             raise InputError(
                 f"the ids {examples(sorted(shared))} are repeated, and no column of the metadata "
                 f"names the batch ({examples(samples['batch'].unique())}) to tell them apart"
@@ -98,7 +115,7 @@ def join_metadata(frame: pd.DataFrame, samples: pd.DataFrame, strict: bool = Tru
         raise InputError(f"the metadata has differing rows for {examples(ours[unclear])}")
     rows = frame.reset_index(drop=True).reindex(positions(wanted, keys)).reset_index(drop=True)
     # An untitled first column that is not the ids holds row numbers.
-    return rows.drop(columns=[id_column, "column 1"], errors="ignore")
+    return rows.drop(columns=[theirs.name, "column 1"], errors="ignore")
 
 
 def _check_spelling(ours: pd.Series, theirs: pd.Series) -> None:
@@ -141,4 +158,4 @@ def as_numbers(column: pd.Series) -> pd.Series:
 
 
 def is_missing(column: pd.Series) -> np.ndarray:
-    return column.fillna("").str.casefold().isin(_NO_VALUE).to_numpy()
+    return column.fillna("").str.casefold().isin(NO_VALUE).to_numpy()

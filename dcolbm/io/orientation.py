@@ -39,6 +39,10 @@ def names_ids(key: str) -> bool:
     return bool(heading) and key not in (*RANK_COLUMNS, *LINEAGE_COLUMNS, "taxid", "group")
 
 
+def looks_like_taxon(id_: str) -> bool:
+    return is_lineage(id_) or bool(_TAXON_ID.fullmatch(id_))
+
+
 def decide(
     rows: Sequence[str], columns: Sequence[str], corner: str, known: Known
 ) -> tuple[str, str]:
@@ -46,7 +50,7 @@ def decide(
     tests: list[tuple[Callable[[str], object], bool, float, str]] = [
         (known.taxa.__contains__, True, 0.0, "are taxa of the other files or the store"),
         (known.samples.__contains__, False, 0.0, "are samples of the other files or the store"),
-        (lambda id_: is_lineage(id_) or _TAXON_ID.fullmatch(id_), True, 0.3, "look like taxa"),
+        (looks_like_taxon, True, 0.3, "look like taxa"),
         (_SAMPLE_ID.fullmatch, False, 0.3, "look like samples"),
     ]
     for test, of_taxa, least, finding in tests:

@@ -12,7 +12,7 @@ from dcolbm.io.formats import biom_json, hierarchical, long, wide
 from dcolbm.io.grid import read_grid
 from dcolbm.io.lineages import mostly_lineages
 from dcolbm.io.orientation import TAXA_IN_ROWS, Known
-from dcolbm.io.source import Source, checksum, reading
+from dcolbm.io.source import Source, checksum, file_name, reading
 from dcolbm.io.table import Table
 
 
@@ -22,7 +22,7 @@ def read_table(
     """A checked table. `known` ids help to find the orientation, unless that is given."""
     with reading(path, ".biom") as source:
         table = _read(source, orientation, known or Known())
-        table.source |= {"file": Path(path).name, "sha256": checksum(Path(path))}
+        table.source |= {"file": file_name(path), "sha256": checksum(Path(path))}
         return checked(table)
 
 

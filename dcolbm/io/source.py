@@ -21,6 +21,7 @@ from dcolbm.io import limits
 
 _BLOCK = 1 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_RAW_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}  # as Python escapes them
 
 
 @dataclass(frozen=True)
@@ -134,4 +135,13 @@ def checksum(path: Path) -> str:
 
 def stem(path: str | Path) -> str:
     """A file's name without its endings: `gut.tsv.gz` is `gut`."""
-    return Path(Path(path).name.removesuffix(".gz")).stem
+    return Path(file_name(path).removesuffix(".gz")).stem
+
+
+def file_name(path: str | Path) -> str:
+    return printable(Path(path).name)
+
+
+def printable(text: str) -> str:
+    """With any bytes of a file's name that were not UTF-8 taken as Latin-1."""
+    return text.translate(_RAW_BYTES)

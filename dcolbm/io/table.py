@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import renumbered
-from dcolbm.errors import InputError
+from dcolbm.arrays import holds_counts, renumbered
+from dcolbm.errors import InputError, StoreError
 from dcolbm.io import limits
 
 CELL = np.dtype([("taxon", np.int32), ("sample", np.int32), ("value", np.float64)])
@@ -88,6 +89,27 @@ class Table:
             np.add.at(taxa, chunk["taxon"], values)
             np.add.at(samples, chunk["sample"], values)
         return taxa, samples
+
+    def holds_counts(self) -> bool:
+        return all(holds_counts(chunk["value"]) for chunk in self.cells)
+
+    def rows(self, samples: NDArray) -> csr_array:
+        """These few samples, in this order, as a matrix (samples, taxa)."""
+        row_of = np.full(len(self.samples), -1)
+        row_of[samples] = np.arange(len(samples))
+        cells = np.concatenate([chunk[row_of[chunk["sample"]] >= 0] for chunk in self.cells])
+        places = row_of[cells["sample"]], cells["taxon"]
+        return csr_array((cells["value"], places), (len(samples), len(self.taxa)))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put its file's name on what goes wrong with it."""
+        try:
+            yield
+        except StoreError:
+            raise
+        except InputError as error:
+            raise InputError(f"{self.source.get('file', 'the table')}: {error}") from error
 
     def subset(self, taxa: NDArray, samples: NDArray) -> "Table":
         """Only the taxa and the samples that are true in these masks."""

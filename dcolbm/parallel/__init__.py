@@ -1,1 +1,1 @@
-"""Where tasks run, and what they may use. All of Dask's scheduling is in `cluster.py`."""
+"""Where tasks run, and what they may use. All of Dask's scheduling is here."""

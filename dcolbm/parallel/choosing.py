@@ -48,7 +48,7 @@ def computing(
         if options.scheduler is not None or options.workers:
             from dcolbm.parallel.cluster import connect
 
-            with connect(options.scheduler, options.workers or 0, memory, probe) as executor:
+            with connect(options, memory, probe) as executor:
                 yield executor
         elif options.workers == 0 or step_cost < tuning.THREADS_FROM_COST:
             yield SERIAL

@@ -6,19 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
 from dcolbm.arrays import lookup
-from dcolbm.data.ancestry import Ancestry, ancestry_of
-from dcolbm.data.covariates import SampleCoding, sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.selection import Selection, select
-from dcolbm.data.studies import confounded, study_codes, study_names, subject_codes
-from dcolbm.errors import InputError
+from dcolbm.data.selection import Selection
+from dcolbm.data.studies import confounded, study_codes
 from dcolbm.inference.calibrate import calibrate
 from dcolbm.inference.divergence import divergences
 from dcolbm.inference.effects import Effects, StudyEffects
@@ -26,14 +22,14 @@ from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.stochastic import Stochastic
 from dcolbm.model.laws import Law
 from dcolbm.model.misfit import misfit_limit
-from dcolbm.model.priors import Prior
 from dcolbm.model.priors.phylogenetic import TreePrior
 from dcolbm.options import FitOptions
 from dcolbm.parallel.choosing import computing
 from dcolbm.parallel.executor import Executor
 from dcolbm.pipeline.assemble import result_of
+from dcolbm.pipeline.design import Design, design
 from dcolbm.pipeline.provenance import provenance
-from dcolbm.pipeline.settings import check_counts, goal_of, law_of
+from dcolbm.pipeline.settings import law_of
 from dcolbm.pipeline.warm import WarmStart, earlier_samples, warm_start
 from dcolbm.pipeline.workspace import Workspace
 from dcolbm.results.result import Result
@@ -50,29 +46,27 @@ class Prepared:
     """A problem, and what a result must say of how it came from the dataset."""
 
     problem: Problem
-    selection: Selection
-    ancestry: Ancestry | None
-    coding: SampleCoding
-    studies: pd.Series | None  # of the fitted samples, if they are adjusted for
-    subjects: NDArray | None  # of the fitted samples
+    design: Design
     sound: NDArray | None  # those that shape the blocks, if not all do
     warm: WarmStart | None
     earlier_blocks: NDArray | None  # of the fitted samples in an update, or -1
 
 
-def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result | None) -> Result:
+def fit_data(
+    data: Data, options: FitOptions, work: Workspace, earlier: Result | None, cold: bool
+) -> Result:
     clock = {"start": time.perf_counter()}
     with open_dataset([data], options, work.scratch) as dataset:
         clock["read"] = time.perf_counter()
         with computing(options, dataset.table.step_cost, dataset.probe) as executor:
-            prepared = prepare(dataset, options, executor, earlier)
+            prepared = prepare(dataset, options, executor, earlier, cold)
             config = search_config(prepared, options)
             config = replace(config, checkpoints=work.checkpoints(prepared.problem, config))
             clock["prepare"] = time.perf_counter()
             found = search(prepared.problem, config, executor)
             clock["search"] = time.perf_counter()
             config.say("Finding types" + " and their stability" * bool(options.resamples))
-            resampling = Resampling(options.resamples, prepared.subjects)
+            resampling = Resampling(options.resamples, prepared.design.subjects)
             appraisal = appraise(found.solution, resampling, executor, prepared.sound)
             clock["types_and_stability"] = time.perf_counter()
             result = _result(data, dataset, options, prepared, found, appraisal, executor)
@@ -86,44 +80,31 @@ def fit_data(data: Data, options: FitOptions, work: Workspace, earlier: Result |
 
 
 def prepare(
-    dataset: Dataset, options: FitOptions, executor: Executor, earlier: Result | None = None
+    dataset: Dataset,
+    options: FitOptions,
+    executor: Executor,
+    earlier: Result | None = None,
+    cold: bool = False,
 ) -> Prepared:
     """Filter the table, calibrate the law, and give both the priors."""
-    law = law_of(options)
-    check_counts(dataset, law)
-    if options.adjust_for and not law.margins:
-        raise InputError("--adjust-for needs a law with margins: hellinger, or poisson")
-    selection = select(dataset, options, executor)
-    ancestry, fitted = ancestry_of(dataset, selection, options.rank), selection.samples.fitted
-    of_taxa = taxon_prior(dataset, selection, ancestry, options)
-    of_samples, coding = sample_prior(dataset, selection, options)
-    studies = codes = None
-    if options.adjust_for:
-        studies = study_names(dataset, options.adjust_for, fitted).iloc[selection.samples.rows]
-        codes = study_codes(studies)[0]
-    subjects, sound = subject_codes(dataset, options.subject), _sound(selection, law)
+    law, chosen = law_of(options), design(dataset, options, executor)
+    selection, codes = chosen.selection, chosen.study_codes
+    sound, depth = _sound(selection, law), law.reference_depth(selection.totals.depths)
+    calibration = calibrate(selection.table, law, depth, options.dispersion, codes, sound)
     warm = earlier_blocks = None
-    if earlier:
+    if earlier and not cold:
         before = earlier_samples(earlier, selection)
-        warm = warm_start(earlier, before, selection, ancestry, options)
+        warm = warm_start(earlier, before, selection, chosen.ancestry, options, calibration)
         earlier_blocks = lookup(earlier.sample_axis.labels, before)
-    if warm:
-        calibration = warm.calibration
-    else:
-        depth = law.reference_depth(selection.totals.depths)
-        calibration = calibrate(selection.table, law, depth, options.dispersion, codes, sound)
     problem = Problem.of(
         selection.table,
-        calibration,
+        warm.calibration if warm else calibration,
         executor,
-        priors=(of_taxa, of_samples),
+        priors=chosen.priors,
         studies=codes,
         effects=StudyEffects if codes is not None and codes.any() else Effects,
     )
-    subjects = None if subjects is None else subjects[selection.samples.rows]
-    return Prepared(
-        problem, selection, ancestry, coding, studies, subjects, sound, warm, earlier_blocks
-    )
+    return Prepared(problem, chosen, sound, warm, earlier_blocks)
 
 
 def _sound(selection: Selection, law: Law) -> NDArray | None:
@@ -133,18 +114,13 @@ def _sound(selection: Selection, law: Law) -> NDArray | None:
 
 
 def search_config(prepared: Prepared, options: FitOptions) -> SearchConfig:
-    problem, ancestry, warm = prepared.problem, prepared.ancestry, prepared.warm
-    if ancestry is None and (options.init == "tree" or options.phylo_prior):
-        flag = "--phylo-prior" if options.phylo_prior else "--init tree"
-        raise InputError(f"{flag} needs --tree, or lineages in the table or in --taxonomy")
-    if options.phylo_prior and type(problem.priors[TAXA]) is not Prior:
-        raise InputError("give --phylo-prior or covariates of the taxa, not both")
+    problem, ancestry, warm = prepared.problem, prepared.design.ancestry, prepared.warm
     stochastic, vast = None, problem.table.n_nonzero >= tuning.STOCHASTIC_FROM_NONZERO
     if options.method == "stochastic" or (options.method == "auto" and vast):
         order = ancestry.hierarchy.order() if ancestry else np.arange(problem.shape[TAXA])
         stochastic = Stochastic(order)
     return SearchConfig(
-        goal_of(options, problem.shape),
+        prepared.design.goal,
         options.seed,
         options.restarts,
         spectral=options.init != "tree",
@@ -166,7 +142,8 @@ def _result(
     appraisal: Appraisal,
     executor: Executor,
 ) -> Result:
-    selection, ancestry, studies = prepared.selection, prepared.ancestry, prepared.studies
+    chosen = prepared.design
+    selection, ancestry, studies = chosen.selection, chosen.ancestry, chosen.studies
     result = result_of(
         found,
         appraisal,
@@ -175,7 +152,7 @@ def _result(
         selection.totals.depths,
         provenance([data], dataset, selection, options),
         executor,
-        prepared.coding,
+        chosen.coding,
     )
     prior, warm = found.solution.problem.priors[TAXA], prepared.warm
     strength = prior.strength if isinstance(prior, TreePrior) else 0.0

@@ -14,6 +14,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     totals, (n_taxa, n_samples) = table_totals(dataset.table), dataset.table.shape
     n_nonzero, total = int(totals.prevalence.sum()), float(totals.by_sample.sum())
     depths = np.quantile(totals.by_sample, [0, 0.25, 0.5, 0.75, 1]).tolist()
+    sizes = dataset.samples["batch"].value_counts().to_dict()
 
     def of_batches(name: str) -> str:
         values = (batch.source.get(name) for batch in dataset.batches)
@@ -24,7 +25,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "n_samples": n_samples,
         "n_nonzero": n_nonzero,
         "total_count": int(total) if dataset.counts else total,
-        "n_missing": dataset.table.n_missing,
+        "n_missing": dataset.n_missing,
         "values": "counts" if dataset.counts else "not whole numbers",
         "sparsity": 1 - n_nonzero / (n_taxa * n_samples),
         "empty_taxa": int((totals.prevalence == 0).sum()),
@@ -37,8 +38,5 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "ranks": list(dataset.ranks),
         "metadata_columns": list(dataset.metadata),
         **coverage(dataset, totals),
-        "batches": {
-            batch.name: int(kept.sum())
-            for batch, kept in zip(dataset.batches, dataset.batch_masks, strict=True)
-        },
+        "batches": {batch.name: sizes.get(batch.name, 0) for batch in dataset.batches},
     }

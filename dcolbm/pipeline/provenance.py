@@ -9,7 +9,7 @@ from typing import Any
 
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection
-from dcolbm.io.source import checksum
+from dcolbm.io.source import checksum, file_name
 from dcolbm.options import FilterOptions
 from dcolbm.results.record import Provenance
 from dcolbm.store.store import Store
@@ -24,14 +24,14 @@ def provenance(
     return Provenance(
         filters=selection.steps,
         matches=selection.matches,
-        n_missing=dataset.table.n_missing,
+        n_missing=dataset.n_missing,
         data=[each.location if isinstance(each, Store) else _plain(each) for each in data],
         counts=dataset.counts,
         seed=options.seed,
         options={name: _plain(value) for name, value in options.changed().items()},
         inputs=[{"batch": batch.name, **batch.source} for batch in dataset.batches],
         other_inputs=[
-            {"file": path.name, "format": name.replace("_", " "), "sha256": checksum(path)}
+            {"file": file_name(path), "format": name.replace("_", " "), "sha256": checksum(path)}
             for name, path in options.files().items()
         ],
         versions=_versions(),

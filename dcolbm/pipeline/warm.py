@@ -49,10 +49,11 @@ def warm_start(
     selection: Selection,
     ancestry: Ancestry | None,
     options: FitOptions,
+    measured: Calibration,
 ) -> WarmStart | None:
     """None where the earlier model is no guide, and the search must start cold.
 
-    `samples` are as `earlier_samples` gives them.
+    `samples` are as `earlier_samples` gives them. `measured` is the calibration of the data now.
     """
     before, calibrated_on = earlier.record.provenance.settings, earlier.record.calibrated_on
     if calibrated_on is None:
@@ -62,7 +63,11 @@ def warm_start(
     taxa = match_taxa(selection.node_ids(), earlier.fitted_taxa["taxon_id"])
     old_taxa, old_samples = taxa >= 0, samples >= 0
     outgrown = len(samples) > tuning.MOST_GROWTH * calibrated_on
-    if outgrown or min(old_taxa.sum(), old_samples.sum()) < 2:
+    if (
+        outgrown
+        or _has_drifted(earlier.calibration, measured)
+        or min(old_taxa.sum(), old_samples.sum()) < 2
+    ):
         return None
 
     tau = earlier.taxon_axis.memberships[taxa].toarray() * old_taxa[:, None]
@@ -71,3 +76,9 @@ def warm_start(
     eta = earlier.sample_axis.memberships[samples].toarray() * old_samples[:, None]
     tau /= tau.sum(axis=1, keepdims=True)
     return WarmStart(earlier.calibration.of_taxa(taxa), calibrated_on, tau, eta)
+
+
+def _has_drifted(before: Calibration, now: Calibration) -> bool:
+    depths = before.reference_depth, now.reference_depth
+    dispersions = before.law.dispersion, now.law.dispersion
+    return any(max(pair) > tuning.MOST_DRIFT * min(pair) for pair in (depths, dispersions))

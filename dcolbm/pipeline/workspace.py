@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from dcolbm.data.shard import crc32s
 from dcolbm.errors import InputError
 from dcolbm.inference.problem import Problem
+from dcolbm.io.locks import locked
 from dcolbm.parallel.checkpoints import Checkpoints
 from dcolbm.search.config import SearchConfig
 from dcolbm.version import __version__
@@ -43,10 +42,8 @@ def workspace(out: str | Path | None, scratch: str | Path | None) -> Iterator[Wo
     out = Path(out).resolve()
     name = f".{out.name}.work" + (f"-{_digest(out)}" if scratch else "")
     folder = private_folder(Path(scratch or out.parent, name).resolve())
-    try:
-        lock = FileLock(folder / _LOCK).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"another run is writing {out}") from None
+    if not (lock := locked(folder / _LOCK, wait=False)):
+        raise InputError(f"another run is writing {out}")
     with lock:
         _tidy(folder)
         try:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, NotRequired, Self, TypedDict
 
-from dcolbm.data.filters import Coverage
+from dcolbm.data.filters import UNDESCRIBED, Coverage
 from dcolbm.data.selection import FilterStep
 from dcolbm.errors import examples
 from dcolbm.options import FitOptions
@@ -68,6 +68,21 @@ class Provenance:
     def batches(self) -> list[str]:
         return [each["batch"] for each in self.inputs]
 
+    @property
+    def warnings(self) -> list[str]:
+        warnings = [
+            f"{match['unmatched']} {'samples' if name == 'metadata' else 'taxa'}, with "
+            f"{match['unmatched_reads']:.2%} of the reads, are not in the {name}"
+            for name, match in self.matches.items()
+            if match["unmatched"]
+        ]
+        if lost := sum(s["samples_removed"] for s in self.filters if s["filter"] == UNDESCRIBED):
+            warnings.append(
+                f"{lost} samples were left out, as the metadata that the filters go by has no row "
+                "for them"
+            )
+        return warnings
+
 
 @dataclass(frozen=True, kw_only=True)
 class FitRecord:
@@ -130,7 +145,7 @@ class FitRecord:
                 f"{examples(self.confounded, 20)}: confounded with {self.adjusted_for}. "
                 "Differences in these went with the study effect, real ones too"
             )
-        return warnings
+        return warnings + self.provenance.warnings
 
     def summary(self) -> dict[str, Any]:
         """Flat, and without the notes."""
@@ -151,7 +166,7 @@ class FitRecord:
             "notes": notes,
         }
         record = cls(**_fields_of(cls, summary) | given)
-        del count_warnings[len(count_warnings) - len(record._other_warnings()) :]
+        count_warnings[:] = [w for w in count_warnings if w not in record._other_warnings()]
         return record
 
 

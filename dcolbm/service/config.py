@@ -11,7 +11,7 @@ from dcolbm.errors import InputError
 from dcolbm.io.source import reading
 from dcolbm.options import FitOptions, IngestOptions, Options, WorkerOptions, option
 from dcolbm.pipeline.workspace import private_folder
-from dcolbm.store.groups import absolute, is_url
+from dcolbm.store.backend import absolute, is_url
 
 T = TypeVar("T", bound=Options)
 
@@ -39,10 +39,12 @@ class ClusterOptions(WorkerOptions):
 
 @dataclass(frozen=True)
 class ServeOptions(Options):
-    host: str = option("127.0.0.1", str, "Any address but loopback needs a token.")
+    host: str = option("127.0.0.1", str, "Any address but loopback needs a token of yours.")
     port: int = option(8000, int, "The port.", most=65535)
     schedule: str | None = option(None, str, "When to update, as a cron expression.")
     max_upload_mb: float = option(2000, float, "The largest table that is accepted.")
+    stall_seconds: float = option(30, float, "An upload that sends nothing for so long is ended.")
+    update_hours: float = option(24, float, "An update that takes longer is ended.")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,20 @@ class Config:
                 tempfile.gettempdir(), f"dcolbm-{hashlib.sha256(results.encode()).hexdigest()[:16]}"
             )
         return private_folder(folder)
+
+    @property
+    def scratch(self) -> Path:
+        """For the update that is running. `work` may hold the user's files, and this never does."""
+        return private_folder(self.work / ".dcolbm-update")
+
+    @property
+    def uploads(self) -> Path:
+        return private_folder(self.work / ".dcolbm-uploads")
+
+    @property
+    def lock(self) -> Path:
+        """It only saves work: commits are safe without it."""
+        return self.work / "update.lock"
 
 
 def read_config(path: str | Path) -> Config:
@@ -90,10 +106,8 @@ def read_config(path: str | Path) -> Config:
         named = [places.store, places.inbox, places.results]
         if not all(named) or len(set(named)) < 3:
             raise InputError("needs a store, an inbox and results, each in a place of its own")
-        if (
-            misplaced := {"workers", "memory_limit", "scheduler", "orientation"}
-            & fit.changed().keys()
-        ):
+        elsewhere = {"scheduler", "orientation", *(each.name for each in fields(WorkerOptions))}
+        if misplaced := elsewhere & fit.changed().keys():
             raise InputError(f"{min(misplaced)} belongs in [cluster] or [ingest], not in [fit]")
         return Config(Path(path).resolve(), places, ingest, fit, cluster, serve)
 

@@ -6,11 +6,15 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
-from croniter import croniter
+from croniter import CroniterError, croniter
+from tzlocal import get_localzone
 
+from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.io.atomic import atomic
 from dcolbm.service.config import Config
@@ -18,6 +22,7 @@ from dcolbm.service.config import Config
 _log = logging.getLogger(__name__)
 
 _KEPT, _LOG_LINES = 500, 50
+_NUMBER = "[0-9]" * 8
 
 
 class Jobs:
@@ -27,8 +32,11 @@ class Jobs:
         self._lock, self._wake, self._stopping = threading.RLock(), threading.Event(), False
         self._process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._work)
-        if config.serve.schedule and not croniter.is_valid(config.serve.schedule):
-            raise InputError(f"the schedule {config.serve.schedule!r} is not a cron expression")
+        self._due = next_due(config.serve.schedule, datetime.now(UTC))
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def start(self) -> None:
         """An update that the last server left unfinished is run again."""
@@ -42,13 +50,18 @@ class Jobs:
         with self._lock:
             self._stopping = True
             if self._process:
-                self._process.terminate()
+                _end(self._process)
         self._wake.set()
         self._thread.join()
 
     def records(self) -> list[dict[str, Any]]:
+        """But for any that is damaged."""
+        records = []
         with self._lock:
-            return [json.loads(path.read_text()) for path in sorted(self._folder.glob("*.json"))]
+            for path in sorted(self._folder.glob(f"{_NUMBER}.json")):
+                with suppress(ValueError):
+                    records.append(json.loads(path.read_text()))
+        return records
 
     def log(self, number: int) -> list[str]:
         path = self._folder / f"{number:08d}.log"
@@ -64,24 +77,23 @@ class Jobs:
             if not records or records[-1]["state"] != "queued":
                 number = records[-1]["id"] + 1 if records else 1
                 records.append(self._save({"id": number, "state": "queued", "requested": _now()}))
-                for path in self._folder.glob(f"{max(number - _KEPT, 0):08d}.*"):
-                    path.unlink()
+                for ending in ("json", "log") if number > _KEPT else ():
+                    (self._folder / f"{number - _KEPT:08d}.{ending}").unlink(missing_ok=True)
             self._wake.set()
             return records[-1]
 
     def _work(self) -> None:
-        due = self._next()
         while not self._stopping:
             self._wake.clear()
             try:
-                if due and datetime.now().astimezone() >= due:
+                if self._due and datetime.now(UTC) >= self._due:
                     self.request()
-                    due = self._next()
+                    self._due = next_due(self._config.serve.schedule, datetime.now(UTC))
                 if queued := [record for record in self.records() if record["state"] == "queued"]:
                     self._run(queued[0])
                 elif not self._stopping:
                     self._wake.wait(1)
-            except OSError:  # A full disk must not end the schedule.
+            except Exception:  # Neither a full disk nor anything else may end the schedule.
                 _log.exception("An update could not be recorded")
                 self._wake.wait(10)
 
@@ -100,7 +112,12 @@ class Jobs:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        status = self._process.wait()
+        try:
+            status = self._process.wait(3600 * (hours := self._config.serve.update_hours))
+        except subprocess.TimeoutExpired:
+            status = _end(self._process) or 1
+            with Path(log.name).open("a") as file:
+                print(f"Error: ended after {hours:g} hours, which is `update_hours`", file=file)
         if not self._stopping:
             self._save(record | {"state": "failed" if status else "done", "ended": _now()})
 
@@ -108,6 +125,27 @@ class Jobs:
         with self._lock, atomic(self._folder / f"{record['id']:08d}.json") as staged:
             staged.write_text(json.dumps(record))
         return record
+
+
+def next_due(schedule: str | None, after: datetime) -> datetime | None:
+    """By the local clock, in a zone that knows of summer time."""
+    if not schedule:
+        return None
+    try:
+        return croniter(schedule, after.astimezone(get_localzone())).get_next(datetime)
+    except CroniterError as error:
+        raise InputError(
+            f"the schedule {schedule!r} is not a cron expression, or names no day that exists"
+        ) from error
+
+
+def _end(process: "subprocess.Popen[bytes]") -> int:
+    process.terminate()
+    try:
+        return process.wait(tuning.SHUTDOWN_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return process.wait()
 
 
 def _now() -> str:

@@ -2,35 +2,35 @@
 
 import json
 import mimetypes
-import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import anyio
 import uvicorn
-from fastapi import FastAPI, HTTPException, Query, Request, Response
-from fastapi import Path as InPath
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from obstore.exceptions import BaseError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
+from dcolbm import tuning
 from dcolbm.api.assigning import assign
 from dcolbm.errors import InputError, StoreError
+from dcolbm.io.kinds import ANNOTATIONS
 from dcolbm.service.config import Config, read_config
 from dcolbm.service.guard import refusal, token_for
-from dcolbm.service.inbox import Inbox, is_table_name
+from dcolbm.service.inbox import FOLDERS, REJECTED, Inbox, is_taken_in
 from dcolbm.service.jobs import Jobs
 from dcolbm.service.runs import open_runs
+from dcolbm.service.uploads import Uploads
 from dcolbm.store.manifest import latest
+from dcolbm.store.store import batches_in
 from dcolbm.version import __version__
 
-_NAME = r"^\w[\w .+-]{0,120}$"
-_MOST_UPLOADS = 4  # at once
 _BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 # Results hold users' text. A browser must neither guess a type for it nor run anything in it.
 _HEADERS = {
@@ -44,19 +44,27 @@ _HEADERS = {
 def serve(config: str | Path) -> None:
     """Serve the project that a TOML file describes, and update it on its schedule."""
     project = read_config(config)
-    uvicorn.run(create_app(project), host=project.serve.host, port=project.serve.port)
+    uvicorn.run(
+        create_app(project),
+        host=project.serve.host,
+        port=project.serve.port,
+        timeout_graceful_shutdown=tuning.SHUTDOWN_SECONDS,
+    )
 
 
 def create_app(config: Config) -> FastAPI:
-    token, jobs, places = token_for(config.serve.host), Jobs(config), config.places
+    token, jobs, places = token_for(config.serve.host, config.work), Jobs(config), config.places
     inbox, runs = Inbox(places.inbox, places.settle_seconds), open_runs(places.results)
-    model_of, uploads = lru_cache(1)(runs.model), anyio.Semaphore(_MOST_UPLOADS)
+    model_of, uploads = lru_cache(1)(runs.model), Uploads(config)
+    assigning = anyio.Semaphore(tuning.MOST_ASSIGNING)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         jobs.start()
-        yield
-        jobs.stop()
+        try:
+            yield
+        finally:
+            jobs.stop()
 
     # The interactive pages are off: they load scripts from elsewhere.
     app = FastAPI(
@@ -73,29 +81,11 @@ def create_app(config: Config) -> FastAPI:
         response.headers.update(_HEADERS)
         return response
 
-    for kind, status in ((InputError, 422), (StoreError, 503), (OSError, 503), (BaseError, 503)):
-        app.add_exception_handler(kind, lambda _, e, s=status: JSONResponse({"detail": str(e)}, s))
+    for fault, status in ((InputError, 422), (StoreError, 503), (OSError, 503), (BaseError, 503)):
+        app.add_exception_handler(fault, lambda _, e, s=status: JSONResponse({"detail": str(e)}, s))
 
-    @asynccontextmanager
-    async def received(request: Request, name: str) -> AsyncIterator[Path]:
-        limit = config.serve.max_upload_mb * 1e6
-        too_large = HTTPException(413, f"the limit is {config.serve.max_upload_mb:g} MB")
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise too_large
-        if request.headers.get("content-type", "").startswith("multipart/"):
-            raise HTTPException(
-                415, "send the file itself as the body, as `curl --data-binary` does"
-            )
-        if not uploads.value:
-            raise HTTPException(429, f"at most {_MOST_UPLOADS} tables are taken at once")
-        async with uploads:
-            with tempfile.TemporaryDirectory(dir=config.work, prefix="upload-") as folder:
-                async with await anyio.open_file(Path(folder, name), "wb") as file:
-                    async for chunk in request.stream():
-                        if await file.tell() + len(chunk) > limit:
-                            raise too_large
-                        await file.write(chunk)
-                yield Path(folder, name)
+    def stored() -> list[str]:
+        return [batch.name for batch in batches_in(places.store, latest(places.store))]
 
     def number_of(run: str) -> int:
         numbers = {str(number): number for number in runs.numbers()}
@@ -107,7 +97,9 @@ def create_app(config: Config) -> FastAPI:
 
     @app.get("/health")
     def health() -> dict[str, str]:
-        """Answers without a token."""
+        """Answers without a token, and with 503 if updates would no longer be run."""
+        if not jobs.is_alive:
+            raise HTTPException(503, "updates have stopped")
         return {"status": "ok"}
 
     @app.get("/metrics")
@@ -116,9 +108,9 @@ def create_app(config: Config) -> FastAPI:
         registry = CollectorRegistry()
         for name, meaning, value in (
             ("latest_run", "Its number", max(runs.numbers(), default=0)),
-            ("batches", "In the store", len(latest(places.store).batches)),
-            ("inbox_waiting", "Files", len(inbox.names())),
-            ("inbox_rejected", "Files", len(inbox.names("rejected"))),
+            ("batches", "In the store", len(stored())),
+            ("inbox_waiting", "Files", len(inbox.waiting())),
+            ("inbox_rejected", "Files", len(inbox.names(REJECTED))),
         ):
             Gauge(f"dcolbm_{name}", meaning, registry=registry).set(value)
         updates = Gauge("dcolbm_updates", "Recent ones, by state", ["state"], registry=registry)
@@ -129,18 +121,25 @@ def create_app(config: Config) -> FastAPI:
     @app.get("/batches")
     def batches() -> dict[str, list[str]]:
         """The store's batches, and the inbox's files."""
-        stored = [batch.name for batch in latest(places.store).batches]
-        return {"stored": stored, "waiting": inbox.names(), "rejected": inbox.names("rejected")}
+        waiting = [each.shown for each in inbox.waiting()]
+        return {"stored": stored(), "waiting": waiting, "rejected": inbox.names(REJECTED)}
 
-    @app.put("/batches/{name}", status_code=201, openapi_extra=_BODY)
-    async def upload(
-        name: Annotated[str, InPath(pattern=_NAME)], request: Request
-    ) -> dict[str, str]:
-        """Put a table in the inbox, for the next update."""
-        if not is_table_name(name) or name in ("ingested", "rejected"):
-            raise HTTPException(422, "the inbox ignores files with such a name")
-        async with received(request, name) as path:
-            return {"name": await run_in_threadpool(inbox.deliver, path, name)}
+    def delivering(kind: str | None) -> Callable[..., Awaitable[dict[str, str]]]:
+        async def upload(name: str, request: Request) -> dict[str, str]:
+            if not is_taken_in(name) or name in FOLDERS:
+                raise HTTPException(422, "the inbox ignores files with such a name")
+            async with uploads.received(request, name) as path:
+                return {"name": await run_in_threadpool(inbox.deliver, path, name, kind)}
+
+        return upload
+
+    for kind in (None, *ANNOTATIONS):
+        app.put(
+            f"/{kind or 'batches'}/{{name}}",
+            status_code=201,
+            summary=f"Put {kind or 'a table'} in the inbox, for the next update",
+            openapi_extra=_BODY,
+        )(delivering(kind))
 
     @app.post("/updates", status_code=202)
     def start_update() -> dict[str, Any]:
@@ -184,12 +183,12 @@ def create_app(config: Config) -> FastAPI:
     async def assign_samples(
         request: Request,
         run: str = "latest",
-        name: Annotated[str, Query(pattern=_NAME)] = "upload",
+        name: str = "upload",
         orientation: str | None = None,
     ) -> dict[str, Any]:
         """Place a table's samples in a run's blocks. `name` is their batch."""
         number = await run_in_threadpool(number_of, run)
-        async with received(request, name) as path:
+        async with uploads.received(request, name) as path, assigning:
             table = await run_in_threadpool(
                 lambda: assign(model_of(number), path, orientation=orientation)
             )

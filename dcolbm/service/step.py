@@ -2,24 +2,24 @@
 
 import hashlib
 import logging
-import shutil
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
-
 from dcolbm.api.fitting import fit
-from dcolbm.api.tables import ingest
-from dcolbm.data.annotations import Annotations
-from dcolbm.errors import InputError, StoreError
+from dcolbm.api.model import Model
+from dcolbm.errors import StoreError
+from dcolbm.io.atomic import remove
+from dcolbm.io.locks import locked
 from dcolbm.io.source import checksum
 from dcolbm.service.clusters import cluster_options
 from dcolbm.service.config import Config, read_config
-from dcolbm.service.inbox import Inbox
-from dcolbm.service.runs import Runs, Stamp, open_runs
-from dcolbm.store.manifest import latest
-from dcolbm.store.store import Store
+from dcolbm.service.inbox import INGESTED, Inbox
+from dcolbm.service.intake import Intake
+from dcolbm.service.runs import Run, Runs, Stamp, open_runs
+from dcolbm.store import manifest
+from dcolbm.store.opening import in_use
+from dcolbm.store.store import batches_in
 
 _log = logging.getLogger(__name__)
 
@@ -32,13 +32,15 @@ class Update:
     published: bool = False  # whether this update made it
 
 
-def update(config: str | Path) -> Update:
-    """Ingest the tables in a project's inbox, refit, and publish a run if anything changed.
+def update(config: str | Path, *, cold: bool = False) -> Update:
+    """Ingest the files in a project's inbox, refit, and publish a run if anything changed.
 
     Parameters
     ----------
     config : str | Path
         The project's TOML file.
+    cold : bool, default False
+        Refit in any case, and from scratch. Blocks and types still keep their numbers.
 
     Returns
     -------
@@ -54,74 +56,89 @@ def update(config: str | Path) -> Update:
     >>> dcolbm.update("project.toml")
     Update(ingested=['week1.tsv'], rejected={}, run=1, published=True)
     """
-    project, outcome = read_config(config), Update()
-    # The lock only saves work. It dies with its process, and commits are safe without it.
-    with FileLock(project.work / "update.lock"):
-        for leftover in (*project.work.glob(".tmp-*"), *project.work.glob(".result.[no]*")):
-            shutil.rmtree(leftover, ignore_errors=True)
-        _take_in(project, outcome)
-        runs = open_runs(project.places.results)
-        while latest(project.places.store).batches and not _is_current(project, runs):
-            outcome.published = _refit(project, runs) or outcome.published
-        if numbers := runs.numbers():
-            outcome.run = numbers[-1]
-            runs.mark_latest()
+    project = read_config(config)
+    places, runs = project.places, open_runs(project.places.results)
+    if not (lock := locked(project.lock, wait=False)):
+        _log.info("Waiting for another update to end")
+        lock = locked(project.lock, wait=True)
+    assert lock
+    with lock:
+        _clear_leavings(project.scratch)
+        inbox, last = Inbox(places.inbox, places.settle_seconds), runs.last_sound()
+        _check_store(places.store, last, inbox, cold)
+        (intake := Intake(project, inbox)).run()
+        outcome = Update(intake.ingested, intake.rejected)
+        while _is_due(project, runs, last, cold and not outcome.published):
+            made = _refit(project, runs, last.model if last else None, cold)
+            last, outcome.published = made or runs.last_sound(), bool(made) or outcome.published
+        if last:
+            runs.mark_latest(last.stamp.run)
+            outcome.run = last.stamp.run
     return outcome
 
 
-def _take_in(project: Config, outcome: Update) -> None:
-    inbox, options = (
-        Inbox(project.places.inbox, project.places.settle_seconds),
-        project.ingest.changed(),
-    )
-    Annotations.named_by(project.ingest)  # A fault in these files is not a table's.
-    for name, state in inbox.complete().items():
-        reason = None
-        try:
-            with inbox.fetched(name, project.work) as path:
-                ingest(project.places.store, path, **options)
-        except StoreError:
-            raise
-        except (InputError, FileNotFoundError) as error:
-            reason = str(error).replace(f"{project.places.inbox}/", "")
-        if inbox.states().get(name) != state:
-            continue  # It was replaced meanwhile, or an update on another machine took it.
-        if reason:
-            _log.warning("Set aside: %s", reason)
-            outcome.rejected[name] = reason
-        else:
-            outcome.ingested.append(name)
-        inbox.file_away(name, reason)
-    if project.ingest.files() and latest(project.places.store).batches:
-        ingest(project.places.store, **options)  # These files may have been mended.
+def _clear_leavings(scratch: Path) -> None:
+    """Of a killed update. Its checkpoints stay, for this one to resume from."""
+    for path in scratch.iterdir():
+        if path.suffix != ".work":
+            remove(path)
 
 
-def _fingerprint(project: Config, store: Store) -> str:
+def _check_store(location: str, last: Run | None, inbox: Inbox, cold: bool) -> None:
+    """A store on a disk that is not mounted looks like one that is yet to be made."""
+    snapshot = manifest.latest(location)
+    if not snapshot.number and (last or inbox.names(INGESTED)):
+        evidence = f"run {last.stamp.run}" if last else f"{inbox.location}/{INGESTED}"
+        raise StoreError(
+            f"the store {location} is missing, though {evidence} shows that there was one. Is its "
+            "disk mounted? To start anew, make it with `dcolbm ingest`, and update with --cold"
+        )
+    if not last or cold:
+        return
+    if signature := last.stamp.snapshot:
+        same = manifest.signature(location, int(signature.partition("-")[0])) == signature
+    else:  # A run of 0.1.0 names only its batches.
+        names = {batch.name for batch in batches_in(location, snapshot)}
+        same = not names.isdisjoint(last.model.record.provenance.batches)
+    if not same:
+        raise StoreError(
+            f"{location} is not the store that run {last.stamp.run} was fitted to, or is an older "
+            "copy of it. If that is intended, run `dcolbm update --cold`"
+        )
+
+
+def _fingerprint(project: Config, snapshot: manifest.Manifest) -> str:
     """Of all that a run depends on."""
     options = project.fit.changed()
     options.pop("scratch", None)
     options |= {name: checksum(path) for name, path in project.fit.files().items()}
-    groups = [*(batch.group for batch in store.batches), *store.manifest.annotations]
-    return hashlib.sha256(
-        repr(([group.path for group in groups], sorted(options.items()))).encode()
-    ).hexdigest()
+    contents = [batch.id for batch in batches_in(project.places.store, snapshot)]
+    contents += [group.path for group in snapshot.annotations]
+    return hashlib.sha256(repr((contents, sorted(options.items()))).encode()).hexdigest()
 
 
-def _is_current(project: Config, runs: Runs) -> bool:
-    numbers, now = runs.numbers(), _fingerprint(project, Store(project.places.store))
-    return bool(numbers) and runs.stamp(numbers[-1]).fingerprint == now
+def _is_due(project: Config, runs: Runs, last: Run | None, in_any_case: bool) -> bool:
+    if not (snapshot := manifest.latest(project.places.store)).segments:
+        return False
+    if in_any_case or not last or last.stamp.run != runs.numbers()[-1]:
+        return True
+    return last.stamp.fingerprint != _fingerprint(project, snapshot)
 
 
-def _refit(project: Config, runs: Runs) -> bool:
-    """Returns whether this run was published: another update may have been quicker."""
-    last, store = max(runs.numbers(), default=0), Store(project.places.store)
-    created = datetime.now(UTC).isoformat(timespec="seconds")
-    notes = asdict(Stamp(last + 1, created, _fingerprint(project, store)))
-    result = project.work / "result"
-    shutil.rmtree(result, ignore_errors=True)
-    with cluster_options(project) as cluster:
-        earlier = runs.model(last) if last else None
-        fit(store, result, earlier=earlier, notes=notes, **project.fit.changed(), **cluster)
-    if published := runs.publish(result, last + 1):
-        _log.info("Published run %d", last + 1)
-    return published
+def _refit(project: Config, runs: Runs, earlier: Model | None, cold: bool) -> Run | None:
+    """The run that this published, unless another update was quicker."""
+    number, result = max(runs.numbers(), default=0) + 1, project.scratch / "run"
+    remove(result)
+    with in_use(project.places.store) as store, cluster_options(project) as cluster:
+        stamp = Stamp(
+            number,
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            _fingerprint(project, store.manifest),
+            manifest.signature(store.location, store.manifest.number),
+        )
+        options = project.fit.changed() | cluster
+        model = fit(store, result, earlier=earlier, cold=cold, notes=asdict(stamp), **options)
+    if not runs.publish(result, number):
+        return None
+    _log.info("Published run %d", number)
+    return Run(stamp, model)

@@ -3,59 +3,20 @@
 Zarr reads a missing chunk as zeros, so nothing is trusted without its checksum.
 """
 
-import shutil
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import obstore.store
 import zarr
 from numpy.typing import NDArray
-from obstore.exceptions import BaseError
 from zarr.codecs import BloscCodec
 from zarr.storage import ObjectStore
 
 from dcolbm import tuning
-from dcolbm.errors import StoreError
-
-
-def is_url(location: str | Path) -> bool:
-    return "://" in str(location)
-
-
-def absolute(location: str | Path) -> str:
-    """A location that means the same to a worker with another working directory."""
-    return str(location).rstrip("/") if is_url(location) else str(Path(location).resolve())
-
-
-@lru_cache(maxsize=16)
-def backend(location: str) -> Any:
-    """The object store at a path or URL. Credentials come from the environment."""
-    if is_url(location):
-        return obstore.store.from_url(location)
-    return obstore.store.LocalStore(location)
-
-
-def discard(location: str, path: str) -> None:
-    """Remove a group that no manifest lists, as far as that can be done."""
-    if not is_url(location):
-        shutil.rmtree(Path(location, path), ignore_errors=True)
-        return
-    with suppress(BaseError):
-        files = obstore.list(backend(location), path).collect()
-        obstore.delete(backend(location), [entry["path"] for entry in files])
-
-
-def download(store: Any, name: str, target: Path) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with target.open("wb") as file:
-        file.writelines(obstore.get(store, name).stream())
-    return target
+from dcolbm.errors import StoreError, first_line
+from dcolbm.store.backend import backend
 
 
 class _WritingStore(ObjectStore):
@@ -91,7 +52,7 @@ class Group:
             )
             if array.size:
                 stored[...] = np.ascontiguousarray(array)  # Zarr scrambles text in Fortran order.
-        return cls(path, {name: _checksum(array) for name, array in arrays.items()})
+        return cls(path, checksums(arrays))
 
     def read(self, location: str, name: str) -> NDArray:
         """One array, or an error that names it."""
@@ -103,7 +64,7 @@ class Group:
         except MemoryError:
             raise
         except Exception as error:  # Each codec and backend has exceptions of its own.
-            raise StoreError(f"{damaged}: {error}") from error
+            raise StoreError(f"{damaged}: {first_line(error)}") from error
         if array.dtype.kind == "T":
             array = array.astype(object)
         if _checksum(array) != self.checksums[name]:
@@ -112,6 +73,10 @@ class Group:
 
     def read_all(self, location: str) -> dict[str, NDArray]:
         return {name: self.read(location, name) for name in self.checksums}
+
+
+def checksums(arrays: Mapping[str, NDArray]) -> dict[str, int]:
+    return {name: _checksum(array) for name, array in arrays.items()}
 
 
 def _checksum(array: NDArray) -> int:

@@ -1,180 +1,214 @@
-"""Adding tables to a store, all of them or none."""
+"""Adding tables and annotations to a store, all of them or none."""
 
 import logging
 import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dcolbm.data.annotations import Annotations
-from dcolbm.data.dataset import check_new_name
-from dcolbm.errors import InputError, StoreError, examples
-from dcolbm.io.atomic import make_durable
+from dcolbm.data.catalog import Batch, Catalog, HeldRun, Run
+from dcolbm.data.dataset import Dataset
+from dcolbm.errors import StoreError, examples
 from dcolbm.io.matching import match_taxa
+from dcolbm.io.orientation import Known
 from dcolbm.io.table import Table
-from dcolbm.store.admission import Ledger
-from dcolbm.store.annotations import write_annotations
-from dcolbm.store.batches import write_batch
-from dcolbm.store.groups import Group, absolute, discard, is_url
-from dcolbm.store.manifest import Manifest, StoredBatch, commit, latest
+from dcolbm.options import IngestOptions
+from dcolbm.store.admission import TaxonCheck
+from dcolbm.store.annotations import StoredAnnotations
+from dcolbm.store.backend import absolute, is_url
+from dcolbm.store.digests import digests_of
+from dcolbm.store.manifest import Manifest
+from dcolbm.store.packing import cost_of, is_full, packed
+from dcolbm.store.repeats import Repeats, check_may_leave
 from dcolbm.store.store import Store
 from dcolbm.store.summing import with_earlier_reads
+from dcolbm.store.writer import Writer, writing
 
 _log = logging.getLogger(__name__)
 
 
-def add_tables(
-    location: str | Path,
-    tables: Iterable[tuple[str, Table]],
-    annotations: Annotations | None = None,
-    repeated_ids: str = "error",
-    check_taxa: bool = True,
-) -> Store:
-    """Create a store or append to it, with one batch for each named table."""
+def add_tables(location: str | Path, tables: Iterable[tuple[str, Table]]) -> Store:
+    """A new store of named tables as they are, with no check."""
+    with drafting(location) as draft:
+        for name, table in tables:
+            with table.blamed():
+                draft.append(name, table)
+        draft.commit()
+        return draft.store()
+
+
+@contextmanager
+def drafting(location: str | Path) -> Iterator["Draft"]:
     location = absolute(location)
     created = _prepare(location)
-    change = _Change(location, latest(location), annotations or Annotations(), repeated_ids)
     try:
-        change.write(tables, check_taxa)
-    except BaseException:
-        change.discard(created)
-        raise
-    base = change.base
-    while True:  # A writer that loses the race tries again on top of the winner.
-        try:
-            manifest = change.on_top_of(base)
-            _check_joins(Store(location, manifest, change.annotations))
-        except InputError:
-            change.discard(created)
-            raise
-        if manifest is base or commit(location, manifest):
-            change.discard_unlisted(manifest)
-            return Store(location, manifest)
-        base = latest(location)
+        with writing(location) as writer:
+            yield Draft(writer)
+    finally:
+        folder = Path(location)
+        if created and all(path.name == "zarr.json" for path in folder.glob("*/*")):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _check_joins(store: Store) -> None:
-    try:
-        _ = store.lineages, store.tips, store.metadata
-    except InputError as error:  # The fault may be the annotation's, so no table is blamed.
-        raise StoreError(str(error)) from error
+class Draft:
+    """A store as it will be if this is committed. A table that is refused leaves it as it was."""
 
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._base = writer, writer.base
+        self._old, self._new = writer.catalog(self._base.segments), Catalog.joined([])
+        self._corrected: list[str] = []  # the ids of the batches that give way
+        self._given: list[tuple[Annotations, str]] = []
+        self._ids_may_repeat = False
+        self._annotations = StoredAnnotations.read(writer.location, self._base.annotations)
+        self._taxon_check = TaxonCheck(appending=bool(self._old.batches))
+        self._refresh()
 
-@dataclass
-class _Change:
-    """Groups that are written, and no part of the store until a manifest lists them."""
+    def known(self) -> Known:
+        """The ids that help to orient a table."""
+        ids = Known(set(self.dataset.taxa), set(self.dataset.samples["sample_id"]))
+        return ids | self.dataset.annotations.known()
 
-    location: str
-    base: Manifest
-    annotations: Annotations
-    repeated_ids: str
-    batches: list[StoredBatch] = field(default_factory=list)
-    notes: list[Group] = field(default_factory=list)
+    def annotate(self, annotations: Annotations, file: str) -> None:
+        """`file` is the name of the metadata's."""
+        if not (annotations.taxonomies or annotations.trees or annotations.metadata):
+            return
+        self._given.append((annotations, file))
+        self._annotations = self._annotations.updated(annotations, file, self.dataset.samples)
+        self._refresh()
 
-    def write(self, tables: Iterable[tuple[str, Table]], check_taxa: bool) -> None:
-        ledger = Ledger.of(Store(self.location, self.base) if self.base.batches else None)
-        for name, table in tables:
-            if twin := _twin(
-                table.source, self.base.batches + self.batches * (self.repeated_ids == "sum")
-            ):
-                _log.info(
-                    "%s is in the store already, as batch %r", table.source["file"], twin.name
-                )
-                continue
-            try:
-                self._write_table(self._free_name(name, table), table, ledger, check_taxa)
-            except InputError as error:
-                raise type(error)(f"{table.source.get('file', name)}: {error}") from error
-        self.notes = write_annotations(self.location, self.annotations)
-        if not is_url(self.location):
-            for group in self._groups():
-                make_durable(Path(self.location, group.path))
+    def admit(self, name: str, table: Table, options: IngestOptions, given: Annotations) -> None:
+        """Add a table if it may join. `given` are the annotations that came with it."""
+        dataset, digests = self.dataset, digests_of(table)
+        self._ids_may_repeat = options.repeated_ids == "keep"
+        repeats = Repeats(table, digests, dataset, options.repeated_ids)
+        if twin := repeats.twin():
+            _log.info("%s is in the store already, as batch %r", table.source["file"], twin.name)
+            return
+        if corrected := repeats.corrected():
+            check_may_leave(corrected, dataset.batches)
+            dataset = self._dataset(corrected.id)
+            repeats = replace(repeats, dataset=dataset)
+        if options.check_taxa and dataset.batches:
+            self._taxon_check.check(table, _lineages(table, given), dataset)
+        replaces = repeats.replaced()
+        if summed := bool(replaces) and options.repeated_ids == "sum":
+            table = with_earlier_reads(table, dataset)
+        name = corrected.name if corrected else self._free_name(name, table)
+        new = Catalog.of(name, table, self._kept_if_large)
+        batch = replace(new.batches[0], replaces=replaces, summed=summed)
+        if corrected:
+            _log.warning(
+                "%s corrects batch %r: its %d samples take the place of %d",
+                *(table.source["file"], name, batch.n_samples, corrected.n_samples),
+            )
+            self._corrected.append(corrected.id)
+        self._add(replace(new, batches=[batch], digests=digests))
+
+    def append(self, name: str, table: Table) -> None:
+        self._add(Catalog.of(name, table, self._kept_if_large))
+
+    def commit(self, delivered: list[str] | None = None) -> None:
+        """`delivered` is recorded with the change, if there is any."""
+
+        def change(base: Manifest) -> Manifest:
+            changed = self._on_top_of(base)
+            return (
+                replace(changed, delivered=delivered) if delivered and changed != base else changed
+            )
+
+        self._writer.commit(change)
+
+    def store(self) -> Store:
+        """As it was committed."""
+        writer = self._writer
+        return Store(writer.location, writer.base, writer.catalog(writer.base.segments))
+
+    def _kept_if_large(self, run: HeldRun) -> Run:
+        return self._writer.keep(run) if is_full(cost_of(run)) else run
+
+    def _add(self, catalog: Catalog) -> None:
+        """Small batches wait in memory until they fill a shard."""
+        self._new = Catalog.joined([self._new, catalog])
+        if is_full(sum(cost_of(run) for run in self._new.runs if isinstance(run, HeldRun))):
+            self._new = packed(self._new, (), self._writer.keep)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.dataset = self._dataset()
+
+    def _dataset(self, *also_withdrawn: str) -> Dataset:
+        withdrawn = [*self._base.withdrawn, *self._corrected, *also_withdrawn]
+        catalog = Catalog.joined([self._old, self._new])
+        return Dataset(catalog, withdrawn, self._annotations.in_force)
 
     def _free_name(self, name: str, table: Table) -> str:
-        check_new_name(name, self.batches)
-        taken = any(batch.name == name for batch in self.base.batches)
-        return (
-            f"{name}-{table.source.get('sha256', str(self.base.number + 1))[:8]}" if taken else name
-        )
+        taken = {batch.name for batch in self.dataset.batches}
+        suffix = table.source.get("sha256", str(self._base.number + 1))[:8]
+        while name in taken:
+            name = f"{name}-{suffix}"
+        return name
 
-    def _write_table(self, name: str, table: Table, ledger: Ledger, check_taxa: bool) -> None:
-        lineages = table.lineages or [""] * len(table.taxa)
-        for taxonomy in self.annotations.taxonomies if ledger.appending else ():
-            rows = match_taxa(table.taxa, taxonomy.index)
-            lineages = list(np.where(rows >= 0, taxonomy.to_numpy()[rows], lineages))
-        if check_taxa:
-            ledger.check_taxa(table, lineages)
-        replaced = ledger.replaced_by(table, self.repeated_ids)
-        ledger.add(name, table, lineages, replaced)
-        summed = bool(replaced) and self.repeated_ids == "sum"
-        if summed:
-            table = with_earlier_reads(table, Store(self.location, self._added_to(self.base)))
-        replaces: dict[str, list[int]] = {}
-        for batch, row in replaced.values():
-            replaces.setdefault(batch, []).append(row)
-        self.batches.append(
-            replace(write_batch(self.location, name, table), replaces=replaces, summed=summed)
-        )
+    def _on_top_of(self, base: Manifest) -> Manifest:
+        """Others may have committed since this draft began."""
+        writer, annotations, samples = self._writer, self._annotations, self.dataset.samples
+        twins = []
+        if base.number != self._base.number:
+            twins = self._twins_in(Dataset(writer.catalog(base.segments), base.withdrawn))
+            annotations = StoredAnnotations.read(writer.location, base.annotations)
+            for given, file in self._given:
+                annotations = annotations.updated(given, file, samples)
+        if base.is_version_1:
+            annotations = annotations.compacted(samples)
+        if self._given or base.is_version_1:
+            base = replace(base, annotations=annotations.written(base.annotations, writer.write))
+        if len(twins) == len(self._new.batches) and not base.is_version_1:
+            return base
+        withdrawn = list(dict.fromkeys([*base.withdrawn, *self._corrected, *twins]))
+        return writer.appended(replace(base, withdrawn=withdrawn), self._new)
 
-    def on_top_of(self, base: Manifest) -> Manifest:
-        """The next manifest, or `base` if nothing is new. Others may have committed meanwhile."""
-        theirs = [batch for batch in base.batches if batch not in self.base.batches]
-        ours = [batch for batch in self.batches if not _twin(batch.source, theirs)]
-        gone = {batch.name for batch in self.base.batches if batch not in base.batches}
+    def _twins_in(self, now: Dataset) -> list[str]:
+        """The ids of our batches that others brought meanwhile. Any other overlap is an error."""
+        seen = {batch.id for batch in self._old.batches}
+        theirs = _contents(now, [batch for batch in now.batches if batch.id not in seen])
+        ours = _contents(Dataset(self._new), self._new.batches)
+        twins = [batch for batch, content in ours if content in (each for _, each in theirs)]
+        ours = [(batch, content) for batch, content in ours if batch not in twins]
 
-        def ids(batches: list[StoredBatch]) -> set[str]:
-            return {id_ for batch in batches for id_ in batch.group.read(self.location, "samples")}
+        def marks(batches: list[tuple[Batch, set[tuple[str, int]]]]) -> set[str]:
+            ids = {id_ for _, content in batches for id_, _ in content}
+            return {batch.name for batch, _ in batches} | (set() if self._ids_may_repeat else ids)
 
-        clash = {batch.name for batch in ours} & {batch.name for batch in theirs}
-        clash |= gone & {name for batch in ours for name in batch.replaces}
-        if theirs and self.repeated_ids != "keep":
-            clash |= ids(ours) & ids(theirs)
+        clash = marks(ours) & marks(theirs)
+        gone = seen - set(self._base.withdrawn) - {batch.id for batch in now.batches}
+        clash |= {batch.name for batch, _ in ours if gone & batch.replaces.keys()}
         if clash:
             raise StoreError(
                 f"another writer changed {examples(sorted(clash))} meanwhile: run this again"
             )
-        return replace(self, batches=ours)._added_to(base)
-
-    def _added_to(self, base: Manifest) -> Manifest:
-        # Of each kind of annotation, the last is in force: giving it again changes nothing.
-        last = {_kind(group): group.checksums for group in base.annotations}
-        notes = [group for group in self.notes if last.get(_kind(group)) != group.checksums]
-        if not (self.batches or notes):
-            return base
-        return replace(
-            base,
-            number=base.number + 1,
-            batches=base.batches + self.batches,
-            annotations=base.annotations + notes,
-        )
-
-    def _groups(self) -> list[Group]:
-        return [*self.notes, *(batch.group for batch in self.batches)]
-
-    def discard_unlisted(self, manifest: Manifest) -> None:
-        listed = [*manifest.annotations, *(batch.group for batch in manifest.batches)]
-        for group in self._groups():
-            if group not in listed:
-                discard(self.location, group.path)
-
-    def discard(self, created: bool) -> None:
-        for group in self._groups():
-            discard(self.location, group.path)
-        folder = Path(self.location)
-        if created and not any(path.name != "zarr.json" for path in folder.glob("*/*")):
-            shutil.rmtree(folder, ignore_errors=True)
+        return [batch.id for batch in twins]
 
 
-def _kind(group: Group) -> str:
-    return group.path.rpartition("-")[0]
+def _contents(dataset: Dataset, batches: list[Batch]) -> list[tuple[Batch, set[tuple[str, int]]]]:
+    """Each of these batches, with the ids and digests of its samples."""
+    places = {batch.id: k for k, batch in enumerate(dataset.batches)}
+    own = (dataset.entries[dataset.entries["batch"] == places[batch.id]] for batch in batches)
+    return [
+        (batch, set(zip(entries["sample_id"], entries["digest"], strict=True)))
+        for batch, entries in zip(batches, own, strict=True)
+    ]
 
 
-def _twin(source: dict, batches: list[StoredBatch]) -> StoredBatch | None:
-    """The batch that was made from the same bytes."""
-    same = (batch for batch in batches if batch.source.get("sha256") == source.get("sha256", ""))
-    return next(same, None)
+def _lineages(table: Table, given: Annotations) -> NDArray:
+    lineages = np.array(table.lineages or [""] * len(table.taxa), object)
+    for taxonomy in given.taxonomies:
+        rows = match_taxa(table.taxa, taxonomy.index)
+        lineages = np.where(rows >= 0, taxonomy.to_numpy()[rows], lineages)
+    return lineages
 
 
 def _prepare(location: str) -> bool:
@@ -182,9 +216,10 @@ def _prepare(location: str) -> bool:
     if is_url(location):
         return False
     folder = Path(location)
-    ours = ("annotations", "batches", "manifests", "zarr.json", ".")
+    ours = ("annotations", "batches", "catalogs", "manifests", "receipts", "zarr.json", ".")
+    is_store = (folder / "manifests").is_dir()
     if folder.is_file() or (
-        folder.exists() and not all(p.name.startswith(ours) for p in folder.iterdir())
+        folder.exists() and not (is_store or all(p.name.startswith(ours) for p in folder.iterdir()))
     ):
         raise StoreError(f"{location} exists and is not a dcolbm store: the store comes first")
     created = not folder.exists()

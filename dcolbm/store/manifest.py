@@ -1,47 +1,24 @@
-"""The manifest: which batches make up a store. Creating the next one is the commit."""
+"""The manifest: what makes up a store. Creating the next one is the commit."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
-import obstore
-from obstore.exceptions import AlreadyExistsError
-
-from dcolbm.data.dataset import Batch
 from dcolbm.errors import StoreError
-from dcolbm.io.atomic import atomic, make_durable
-from dcolbm.store.groups import Group, backend, is_url
+from dcolbm.store import backend
+from dcolbm.store.groups import Group
 
-FORMAT, VERSION = "dcolbm-store", 1
-
-
-@dataclass(frozen=True)
-class StoredShard:
-    """A run of a batch's samples, as CSR with samples in rows.
-
-    Its group holds `indptr` and `indices` (int32), `data` (the raw values, NaN where missing),
-    and `taxa` (int32), which gives the batch's taxon for each of the shard's columns.
-    """
-
-    group: Group
-    n_samples: int
-    n_nonzero: int
-    n_missing: int = 0
+FORMAT, VERSION = "dcolbm-store", 2
 
 
 @dataclass(frozen=True)
-class StoredBatch(Batch):
-    """One ingested table.
-
-    Its group holds `taxa` and `samples` (ids) and, where the table had them, `lineages`, and
-    `metadata` (samples, columns) with `metadata_columns`.
-    """
+class Segment:
+    """Where the catalog of consecutive batches is kept."""
 
     group: Group
-    shards: list[StoredShard]
-    replaces: dict[str, list[int]] = field(default_factory=dict)  # rows of earlier batches
-    summed: bool = False  # whether it holds the reads of those too
+    size: int = 0  # the ids that its batches list
+    version_1: dict[str, Any] | None = None  # a batch's entry in a manifest of that version
 
 
 @dataclass(frozen=True)
@@ -49,54 +26,85 @@ class Manifest:
     """A snapshot of a store. Number 0 is the store that does not exist yet."""
 
     number: int = 0
-    batches: list[StoredBatch] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    withdrawn: list[str] = field(default_factory=list)  # ids of batches that segments still hold
     annotations: list[Group] = field(default_factory=list)  # see `annotations.py`
+    delivered: list[str] = field(default_factory=list)  # marks of the inbox's last files
+    writer: str = ""  # the id of the one that committed it
+    dropped: list[str] = field(default_factory=list)  # folders that only earlier snapshots need
+    freed: int = 0  # up to this manifest, what was dropped has been deleted
+    barred: list[str] = field(default_factory=list)  # writers whose folders are being deleted
+
+    @property
+    def is_version_1(self) -> bool:
+        """Whether some batches are still kept as that version kept them."""
+        return any(segment.version_1 for segment in self.segments)
+
+
+def path_of(number: int, folder: str = "manifests") -> str:
+    return f"{folder}/{number:010d}.json"
 
 
 def latest(location: str) -> Manifest:
     """The newest manifest at a location."""
-    if not is_url(location) and not Path(location, "manifests").is_dir():
-        return Manifest()
-    store = backend(location)
-    listed = obstore.list(store, "manifests").collect()
-    names = [entry["path"] for entry in listed if Path(entry["path"]).stem.isdigit()]
-    if not names:
-        return Manifest()
+    number = latest_number(location)
+    return read(location, number) if number else Manifest()
+
+
+def latest_number(location: str) -> int:
+    """Of a manifest that may have been lost."""
+    stems = (name.removesuffix(".json") for name in backend.files(location, "manifests"))
+    number = max(map(int, filter(str.isdecimal, stems)), default=0)
+    while backend.exists(location, path_of(number + 1, "receipts")):
+        number += 1
+    return number
+
+
+def read(location: str, number: int) -> Manifest:
+    path, copy = path_of(number), path_of(number, "receipts")
     try:
-        record = json.loads(obstore.get(store, max(names)).bytes().to_bytes())
-        if record["version"] > VERSION:
+        if (text := backend.read(location, path)) is None:
+            raise FileNotFoundError("it is missing")
+        record = json.loads(text)
+        if record.pop("version") > VERSION:
             raise StoreError(f"{location} was written by a newer dcolbm: upgrade to open it")
-        batches = [_batch(entry) for entry in record["batches"]]
-        return Manifest(
-            record["number"], batches, [Group(**each) for each in record["annotations"]]
-        )
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
-        raise StoreError(f"{location}/{max(names)} is damaged: {error!r}") from error
+        return _manifest(record)
+    except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        remedy = f". Copy {copy} over it" if backend.exists(location, copy) else ""
+        raise StoreError(f"{location}/{path} is lost or damaged ({error}){remedy}") from error
 
 
 def commit(location: str, manifest: Manifest) -> bool:
-    """Publish a manifest, unless another writer has taken its number."""
-    record = json.dumps({"format": FORMAT, "version": VERSION, **asdict(manifest)})
-    name = f"manifests/{manifest.number:010d}.json"
-    try:
-        if is_url(location):
-            obstore.put(backend(location), name, record.encode(), mode="create")
-        else:
-            _create(Path(location, name), record)
-    except (AlreadyExistsError, FileExistsError):
-        return False
-    return True
+    """Publish a manifest, unless another writer has taken its number.
+
+    Its copy among the receipts shows that it was there, should it ever be lost.
+    """
+    text = json.dumps({"format": FORMAT, "version": VERSION, **asdict(manifest)}).encode()
+    if committed := backend.create(location, path_of(manifest.number), text):
+        backend.create(location, path_of(manifest.number, "receipts"), text)
+    return committed
 
 
-def _create(path: Path, text: str) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with atomic(path, replace=False) as staged:
-        staged.write_text(text)
-    make_durable(path.parent.parent / "zarr.json")
+def signature(location: str, number: int) -> str:
+    """A name for a snapshot that no snapshot of another store has."""
+    text = backend.read(location, path_of(number)) or b""
+    return f"{number}-{hashlib.sha256(text).hexdigest()[:16]}"
 
 
-def _batch(entry: dict[str, Any]) -> StoredBatch:
-    shards = [
-        StoredShard(**{**shard, "group": Group(**shard["group"])}) for shard in entry["shards"]
+def _manifest(record: dict[str, Any]) -> Manifest:
+    del record["format"]
+    if "batches" in record:
+        record |= {"segments": _from_version_1(record.pop("batches")), "freed": record["number"]}
+    record["segments"] = [
+        Segment(**each | {"group": Group(**each["group"])}) for each in record["segments"]
     ]
-    return StoredBatch(**{**entry, "group": Group(**entry["group"]), "shards": shards})
+    record["annotations"] = [Group(**each) for each in record["annotations"]]
+    return Manifest(**record)
+
+
+def _from_version_1(batches: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each batch is a segment of its own, and its folder is its id."""
+    ids = {batch["name"]: batch["group"]["path"] for batch in batches}
+    for batch in batches:
+        batch["replaces"] = {ids[name]: rows for name, rows in batch["replaces"].items()}
+    return [{"group": batch.pop("group"), "version_1": batch} for batch in batches]

@@ -8,21 +8,23 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from dcolbm import tuning
 from dcolbm.data.annotations import Annotations
-from dcolbm.data.dataset import Dataset, HeldDataset
-from dcolbm.errors import InputError
+from dcolbm.data.dataset import Dataset, held_dataset
+from dcolbm.errors import InputError, StoreError
 from dcolbm.io import objects
 from dcolbm.io.orientation import NO_EVIDENCE, Known
 from dcolbm.io.read import read_table
-from dcolbm.io.source import stem
+from dcolbm.io.source import file_name, printable, stem
 from dcolbm.io.table import Table
 from dcolbm.options import IngestOptions, InputOptions
-from dcolbm.store.groups import absolute, is_url
-from dcolbm.store.ingest import add_tables
-from dcolbm.store.manifest import latest
-from dcolbm.store.store import Store
+from dcolbm.store import backend
+from dcolbm.store.ingest import add_tables, drafting
+from dcolbm.store.leases import leasing
+from dcolbm.store.manifest import latest_number
+from dcolbm.store.store import Store, not_a_store
 
 _log = logging.getLogger(__name__)
 
@@ -46,18 +48,32 @@ def open_dataset(
             raise InputError("name one store, or table files")
         if options.orientation:
             raise InputError("--orientation is for table files: a store's was settled on ingest")
-        yield (data[0] if isinstance(data[0], Store) else Store(data[0])).annotated(added)
+        with in_use(data[0]) as store:
+            yield store.annotated(added)
         return
     if not data:
         raise InputError("name a table or a store")
     tables = _named_tables(data, options, added.known() | (known or Known()))
     first, all_small = _read_while_small(tables)
     if all_small:
-        yield HeldDataset(_drained(first), added)
+        yield held_dataset(_drained(first), added)
         return
     with tempfile.TemporaryDirectory(prefix=".dcolbm-", dir=scratch) as folder:
-        tables = chain(_drained(first), tables)
-        yield add_tables(folder, tables, repeated_ids="keep", check_taxa=False).annotated(added)
+        yield add_tables(folder, chain(_drained(first), tables)).annotated(added)
+
+
+@contextmanager
+def in_use(store: Store | str | Path) -> Iterator[Store]:
+    """A store, of which `tidy` frees nothing meanwhile."""
+    if isinstance(store, Store):
+        with leasing(store.location, store.manifest.number):
+            yield store
+        return
+    location = backend.absolute(store)
+    if not (number := latest_number(location)):
+        raise not_a_store(store)
+    with leasing(location, number):
+        yield Store(store)
 
 
 def ingest_tables(location: str | Path, data: Sequence[Data], options: IngestOptions) -> Store:
@@ -65,23 +81,38 @@ def ingest_tables(location: str | Path, data: Sequence[Data], options: IngestOpt
     added = Annotations.named_by(options)
     if not (data or added.taxonomies or added.trees or added.metadata):
         raise InputError("name a table to ingest, or a taxonomy, a tree or metadata")
-    known = added.known()
-    if data and latest(absolute(location)).batches:
-        store = Store(location)
-        known |= store.annotations.known() | Known(set(store.taxa), set(store.samples["sample_id"]))
-    tables = _named_tables(data, options, known)
-    return add_tables(location, tables, added, options.repeated_ids, options.check_taxa)
+    file = file_name(options.files().get("metadata", ""))
+    with drafting(location) as draft:
+        if not draft.dataset.batches:  # A taxonomy describes all of a store's first tables alike.
+            draft.annotate(Annotations(added.taxonomies), "")
+        for name, table in _named_tables(data, options, draft.known() | added.known()):
+            with table.blamed():
+                draft.admit(name, table, options, added)
+        if not draft.dataset.batches:
+            raise not_a_store(location)
+        try:
+            draft.dataset.annotated(added).check_annotations()
+        except InputError as error:  # The fault may be the annotation's, so no table is blamed.
+            raise StoreError(str(error)) from error
+        draft.annotate(added, file)
+        draft.commit()
+        return draft.store()
 
 
 def _named_tables(
     data: Iterable[Data], options: InputOptions, known: Known
 ) -> Iterator[tuple[str, Table]]:
     """Each table that is sure of its orientation helps to orient the next."""
+    names = set()
     for number, each in enumerate(data, 1):
-        table = _read(each, options, known)
+        table = read_input(each, options, known)
         if table.source["evidence"] != NO_EVIDENCE:
             known |= Known(set(table.taxa))
-        yield stem(each) if _is_path(each) else f"table{number}", table
+        name = stem(table.source["file"]) if _is_path(each) else f"table{number}"
+        if name in names:
+            raise InputError(f"two batches would be named {name!r}: rename one file")
+        names.add(name)
+        yield name, table
 
 
 def _read_while_small(tables: Iterator[tuple[str, Table]]) -> tuple[list[tuple[str, Table]], bool]:
@@ -106,14 +137,40 @@ def _is_path(data: Data) -> bool:
 
 
 def _is_store(data: Data) -> bool:
-    return isinstance(data, Store) or (
-        _is_path(data) and (is_url(data) or Path(data, "manifests").is_dir())
-    )
+    if not _is_path(data):
+        return isinstance(data, Store)
+    location = backend.absolute(data)
+    if not backend.is_url(location):
+        return Path(location, "manifests").is_dir() or Path(location, "receipts").is_dir()
+    # A web server lists no folders, so it holds no store.
+    return not location.startswith("http") and bool(latest_number(location))
 
 
-def _read(path: Data, options: InputOptions, known: Known) -> Table:
-    _log.info("Reading %s", path if _is_path(path) else type(path).__name__)
-    table = (read_table if _is_path(path) else objects.table_of)(path, options.orientation, known)
+def _read_url(url: str, orientation: str | None, known: Known) -> Table:
+    name = file_name(unquote(urlsplit(url).path))
+    place = (url, "") if url.startswith("http") else url.rpartition("/")[::2]
+    if not (name or url.startswith("http")):
+        raise not_a_store(url)
+    with tempfile.TemporaryDirectory(prefix="dcolbm-") as folder:
+        try:
+            return read_table(
+                backend.download(*place, Path(folder, name or "table")), orientation, known
+            )
+        except (FileNotFoundError, IsADirectoryError) as error:
+            raise InputError(f"{url} is neither a table nor a dcolbm store") from error
+        except InputError as error:
+            raise InputError(str(error).replace(f"{folder}/", "")) from error
+
+
+def read_input(data: Data, options: InputOptions, known: Known) -> Table:
+    """One table, with what was understood of it in the log."""
+    _log.info("Reading %s", printable(str(data)) if _is_path(data) else type(data).__name__)
+    if not _is_path(data):
+        table = objects.table_of(data, options.orientation, known)
+    elif backend.is_url(path := backend.absolute(data) if backend.is_url(data) else data):
+        table = _read_url(path, options.orientation, known)
+    else:
+        table = read_table(path, options.orientation, known)
     source = table.source
     size = f"{len(table.taxa):,} taxa x {len(table.samples):,} samples"
     _log.info("%s is %s: %s", source["file"], source["format"], size)

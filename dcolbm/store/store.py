@@ -1,44 +1,36 @@
 """Reading a store: one snapshot of its ids and shards."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from dcolbm.arrays import interned
-from dcolbm.data.annotations import Annotations
+from dcolbm.data.catalog import Batch, Catalog
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.shard import Shard, Source
+from dcolbm.data.shard import Shard
 from dcolbm.errors import InputError
-from dcolbm.store.annotations import read_annotations, read_frame
-from dcolbm.store.groups import Group, absolute
-from dcolbm.store.manifest import Manifest, StoredBatch, latest
+from dcolbm.store.annotations import StoredAnnotations
+from dcolbm.store.backend import absolute
+from dcolbm.store.manifest import Manifest, latest
+from dcolbm.store.segments import batches_of, read_catalog
 
 if TYPE_CHECKING:
     import dask.array
 
 
-@dataclass(frozen=True, eq=False)
-class _InStore(Source):
-    location: str
-    group: Group
-    n_columns: int
-
-    def read(self) -> csr_array:
-        names = ("data", "indices", "indptr")
-        parts = tuple(self.group.read(self.location, name) for name in names)
-        return csr_array(parts, (self.n_samples, self.n_columns))
-
-    def checksums(self) -> list[int]:
-        return list(self.group.checksums.values())
+def batches_in(location: str, snapshot: Manifest) -> list[Batch]:
+    """Quicker than opening the store."""
+    withdrawn = set(snapshot.withdrawn)
+    batches = (batch for each in snapshot.segments for batch in batches_of(location, each))
+    return [batch for batch in batches if batch.id not in withdrawn]
 
 
-class Store(Dataset[StoredBatch]):
+def not_a_store(location: str | Path) -> InputError:
+    return InputError(f"{location} is not a dcolbm store: make one with `dcolbm ingest`")
+
+
+class Store(Dataset):
     """A store as it stood when opened. Later commits don't change what this object shows.
 
     Attributes
@@ -54,53 +46,17 @@ class Store(Dataset[StoredBatch]):
     """
 
     def __init__(
-        self,
-        location: str | Path,
-        manifest: Manifest | None = None,
-        added: Annotations | None = None,
+        self, location: str | Path, manifest: Manifest | None = None, catalog: Catalog | None = None
     ) -> None:
-        """`added` annotations are laid over the store's own, and not written to it."""
+        """By default the newest snapshot. Its `catalog` may be at hand already."""
         self.location = absolute(location)
         self.manifest = manifest or latest(self.location)
-        if not self.manifest.batches:
-            raise InputError(f"{location} is not a dcolbm store: make one with `dcolbm ingest`")
-        super().__init__(self.manifest.batches, added or Annotations())
-        self.probe = partial(self.batches[-1].shards[0].group.read, self.location, "indptr")
-
-    def annotated(self, added: Annotations) -> "Store":
-        """This snapshot, with more annotations for as long as the object lives."""
-        return Store(self.location, self.manifest, self._added + added)
-
-    @cached_property
-    def annotations(self) -> Annotations:
-        return read_annotations(self.location, self.manifest.annotations) + self._added
-
-    @cached_property
-    def batch_masks(self) -> list[NDArray]:
-        kept = {
-            batch.name: np.ones(sum(shard.n_samples for shard in batch.shards), bool)
-            for batch in self.batches
-        }
-        for batch in self.batches:
-            for name, rows in batch.replaces.items():
-                kept[name][rows] = False
-        return list(kept.values())
-
-    def _labels(self, batch: StoredBatch, name: str) -> NDArray | None:
-        return batch.group.read(self.location, name) if name in batch.group.checksums else None
-
-    def _metadata(self, batch: StoredBatch) -> pd.DataFrame | None:
-        described = "metadata" in batch.group.checksums
-        return read_frame(self.location, batch.group) if described else None
-
-    def _shards(self, batch: StoredBatch) -> list[Shard]:
-        shards = []
-        for stored in batch.shards:
-            taxa = interned(stored.group.read(self.location, "taxa"))
-            sizes = (stored.n_samples, stored.n_nonzero, stored.n_missing)
-            source = _InStore(*sizes, self.location, stored.group, len(taxa))
-            shards.append(Shard.whole(source, batch.counts, taxa))
-        return shards
+        if not (segments := self.manifest.segments):
+            raise not_a_store(location)
+        catalog = catalog or Catalog.joined([read_catalog(self.location, s) for s in segments])
+        stored = StoredAnnotations.read(self.location, self.manifest.annotations)
+        super().__init__(catalog, self.manifest.withdrawn, stored.in_force)
+        self.probe = partial(segments[-1].group.read, self.location, "taxa")
 
     def to_dask(self) -> "dask.array.Array":
         """The table as a lazy array.

@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dcolbm.data.shard import holds_counts
+from dcolbm.data.dataset import Dataset
 from dcolbm.errors import InputError
 from dcolbm.io.matching import positions
 from dcolbm.io.table import Cells, Table
-from dcolbm.store.store import Store
 
 
-def with_earlier_reads(table: Table, store: Store) -> Table:
+def with_earlier_reads(table: Table, store: Dataset) -> Table:
     """The table, with the store's reads added to the samples that both have."""
     columns = positions(store.samples["sample_id"], table.samples)
     earlier, columns = store.table.with_samples(columns >= 0), columns[columns >= 0]
-    whole = all(holds_counts(chunk["value"]) for chunk in table.cells)
-    if not (whole and all(shard.counts for shard in earlier.shards)):
+    if not (table.holds_counts() and all(shard.counts for shard in earlier.shards)):
         raise InputError("only read counts can be summed, not proportions")
     held = np.unique(np.concatenate([shard.taxa[shard.read().indices] for shard in earlier.shards]))
     taxa = pd.Index(table.taxa).append(store.taxa[held]).unique()

@@ -1,0 +1,146 @@
+"""What a table is to the samples that a store has: the same again, a correction, or more."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from dcolbm import tuning
+from dcolbm.arrays import holds_counts
+from dcolbm.data.catalog import Batch
+from dcolbm.data.dataset import Dataset
+from dcolbm.errors import InputError, examples
+from dcolbm.io.matching import positions
+from dcolbm.io.source import stem
+from dcolbm.io.table import Table
+from dcolbm.store.digests import is_telling
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    table: Table
+    digests: NDArray
+    dataset: Dataset
+    mode: str  # as `--repeated-ids`
+
+    @cached_property
+    def _again(self) -> pd.DataFrame:
+        """The entries with one of the table's ids, its `column`, and whether they are `equal`."""
+        entries = self.dataset.entries
+        columns = positions(entries["sample_id"], self.table.samples)
+        again = entries.assign(column=columns)[columns >= 0]
+        return again.assign(equal=again["digest"].to_numpy() == self.digests[again["column"]])
+
+    def twin(self) -> Batch | None:
+        """The batch that holds just this table already."""
+        again, checksum = self._again, self.table.source.get("sha256", "")
+        n_equal = np.bincount(again["batch"], again["equal"], len(self.dataset.batches))
+        replaced = set(again["batch"][~again["current"]]) if self.mode == "replace" else set()
+        for k, batch in enumerate(self.dataset.batches):
+            same = n_equal[k] == batch.n_samples == len(self.digests)
+            if (same or batch.source.get("sha256") == checksum) and k not in replaced:
+                return batch
+        return None
+
+    def corrected(self) -> Batch | None:
+        """The batch that this table is a new version of: its file had this name and its samples."""
+        entries, again, batches = self.dataset.entries, self._again, self.dataset.batches
+        namesakes = [k for k, batch in enumerate(batches) if _same_file_name(batch, self.table)]
+        if not namesakes:
+            return None
+        copied = entries["digest"].isin(self.digests[is_telling(self.digests)])  # under any id
+        n_copied = np.bincount(entries["batch"], copied, len(batches))
+        n_ids = np.bincount(again["batch"], minlength=len(batches))
+        k = max(namesakes, key=lambda k: (n_copied[k] + n_ids[k], k))
+        batch, shared = batches[k], max(n_ids[k], n_copied[k])
+        if 2 * shared < min(batch.n_samples, len(self.digests)):
+            return None
+        if self.mode == "error" and n_ids[k]:
+            return None
+        same_reads, most = n_copied[k] or self._has_reads_of(k), 2 * shared >= batch.n_samples
+        if (same_reads or most) if self.mode == "replace" else (same_reads and most):
+            return batch
+        if self.mode == "sum" and not same_reads:
+            return None
+        raise InputError(
+            f"held back: it has the file name of batch {batch.name!r} and {shared:.0f} of its "
+            f"{batch.n_samples} samples, but too little else to be surely its correction. If it "
+            "is, withdraw that batch first. If it is not, give the file another name"
+        )
+
+    def _has_reads_of(self, batch: int) -> bool:
+        """Whether most samples are nearer their namesakes than another sequencing would be."""
+        dataset, table = self.dataset, self.table
+        again = self._again[self._again["current"] & (self._again["batch"] == batch)]
+        again = again[: tuning.COMPARED_SAMPLES]
+        if not (len(again) and dataset.batches[batch].counts):
+            return False
+        current = dataset.entries.index[dataset.entries["current"]]
+        taxa = positions(table.taxa, dataset.taxa)
+        stored = dataset.table.with_samples(current.isin(again.index)).matrix()[:, taxa[taxa >= 0]]
+        given = table.rows(again["column"].to_numpy())[:, taxa >= 0]
+        return holds_counts(given.data) and _within_counting_noise(stored, given)
+
+    def replaced(self) -> dict[str, list[int]]:
+        """By batch id, the rows that give way, as they are replaced or summed."""
+        again, batches = self._again, self.dataset.batches
+
+        def holders(entries: pd.DataFrame) -> str:
+            return examples(batches[k].name for k in entries["batch"].unique())
+
+        current = again[again["current"]]
+        if len(current) and self.mode == "error":
+            ids = current["sample_id"].unique()
+            raise InputError(
+                f"{len(ids)} sample ids ({examples(ids)}) are in {holders(current)} already. Give "
+                "`--repeated-ids keep` if they are other samples, `sum` if they are more reads of "
+                "the same ones, or `replace`"
+            )
+        copies = again[again["equal"] & is_telling(again["digest"].to_numpy())]
+        if len(copies) and self.mode in ("keep", "sum"):
+            raise InputError(
+                f"held back: {len(copies)} samples ({examples(copies['sample_id'])}) are in "
+                f"{holders(copies)} with the very same values, and would count twice. Leave them "
+                "out or, if this is a correction, give it the name of the file that it corrects"
+            )
+        if self.mode == "keep":
+            return {}
+        if len(unclear := current[current["sample_id"].duplicated(keep=False)]):
+            raise InputError(
+                f"can't tell which sample to {self.mode}: "
+                f"{examples(unclear['sample_id'].unique())} is in {holders(unclear)}"
+            )
+        return {batches[k].id: rows.tolist() for k, rows in current.groupby("batch")["row"]}
+
+
+def check_may_leave(batch: Batch, batches: list[Batch]) -> None:
+    """A batch can't go while a later one holds its reads, or hides rows only through it."""
+    hides = any(each.id in batch.replaces for each in batches)
+    built_on = (each for each in batches if batch.id in each.replaces)
+    if blocking := [each.name for each in built_on if each.summed or hides]:
+        raise InputError(
+            f"{examples(blocking)} builds on samples of {batch.name!r}: withdraw that first"
+        )
+
+
+def _same_file_name(batch: Batch, table: Table) -> bool:
+    sources = (batch.source, table.source)
+    are_files = all("sha256" in each for each in sources)
+    return are_files and len({stem(each["file"]).casefold() for each in sources}) == 1
+
+
+def _within_counting_noise(first: csr_array, second: csr_array) -> bool:
+    """The root of a count has a variance of about 1/4, at the lower of a sample's two depths."""
+    depths = [np.maximum(each.sum(axis=1), 1) for each in (first, second)]
+    lower = np.minimum(*depths)
+    roots = [
+        (each * (lower / depth)[:, None]).sqrt()
+        for each, depth in zip((first, second), depths, strict=True)
+    ]
+    in_either = ((first + second) != 0).sum(axis=1)
+    distances = (roots[0] - roots[1]).power(2).sum(axis=1)
+    near = distances < tuning.SAME_READS_NOISE * in_either / 4
+    return bool((near & (in_either >= tuning.TELLING_CELLS)).mean() > 0.5)

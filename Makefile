@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+OLDEST ?= .venv-oldest
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint stub
+.PHONY: install demo test test-oldest lint stub
 
 install: $(VENV)/installed
 
@@ -18,6 +19,13 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2
+
+# After a change to a dependency: the tests, with each at its lower bound. It needs Python 3.11.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(PYTHON) tools/lower_bounds.py > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/bounds.txt --editable ".[dev]"
+	$(OLDEST)/bin/python -m pytest --numprocesses 2
 
 # After a change to an option or to a public docstring.
 stub: install

@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 
@@ -59,6 +61,25 @@ def command(tmp_path):
     for process in started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def start():
+    """Starts a process, and ends it and its children with the test."""
+    started = []
+
+    def run(*line, **options):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        started.append(
+            subprocess.Popen(list(map(str, line)), start_new_session=True, **quiet, **options)
+        )
+        return started[-1]
+
+    yield run
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 @pytest.fixture(scope="session")

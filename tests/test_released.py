@@ -139,11 +139,10 @@ def test_a_store_is_repacked_by_its_next_batch_and_stays_whole(released):
         dcolbm.ingest(store, first, repeated_ids="keep")
 
 
-def test_a_batch_of_a_store_can_be_withdrawn(released):
-    project = released / "project"
-    before = dcolbm.open_store(project / "store")
-    after = dcolbm.withdraw(project / "store", name := before.batches[-1].name)
-    assert list(after.samples["sample_id"]) == list(
-        before.samples.query("batch != @name")["sample_id"]
-    )
-    assert name not in dcolbm.info(project / "store")["batches"]
+def test_a_batch_that_replaced_samples_can_be_withdrawn(released):
+    store = released / "project/store"
+    before = dcolbm.open_store(store)
+    (last,) = (batch for batch in before.batches if batch.replaces)
+    after = dcolbm.withdraw(store, last.name)
+    assert sorted(after.samples["sample_id"]) == sorted(before.samples["sample_id"])
+    assert last.name not in set(after.samples["batch"]) and dcolbm.verify(store)

@@ -30,25 +30,6 @@ LONG_FIT = ("fit", "table.tsv", "-o", "out", "--restarts", 40, "--no-report")
 
 
 @pytest.fixture
-def start():
-    """Starts a process, and ends it and its children with the test."""
-    started = []
-
-    def run(*line, **options):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        started.append(
-            subprocess.Popen(list(map(str, line)), start_new_session=True, **quiet, **options)
-        )
-        return started[-1]
-
-    yield run
-    for process in started:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-@pytest.fixture
 def table(tmp_path):
     dcolbm.simulate(tmp_path / "table.tsv", samples=300)
     return tmp_path / "table.tsv"
@@ -239,11 +220,6 @@ class Network:
 
     def __init__(self, start):
         self.start, self.name, self.hosts = start, f"dcolbm-{uuid.uuid4().hex[:8]}", []
-        # Only the time that Dask takes to notice a cut is shortened.
-        self.settings = os.environ | {
-            "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "4s",
-            "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s",
-        }
 
     def add(self, host):
         subprocess.run(
@@ -261,7 +237,10 @@ class Network:
 
     def scheduler(self):
         self.ip(
-            "hub", "link add hub type bridge", "address add 10.77.0.1/24 dev hub", "link set hub up"
+            "hub",
+            "link add hub address 02:00:00:00:00:01 type bridge",
+            "address add 10.77.0.1/24 dev hub",
+            "link set hub up",
         )
         self.start(
             *self.on("hub"),
@@ -271,7 +250,6 @@ class Network:
             "10.77.0.1",
             "--dashboard-address",
             "127.0.0.1:0",
-            env=self.settings,
         )
 
     def worker(self, k, log):
@@ -292,7 +270,7 @@ class Network:
             "--host",
             f"10.77.0.{k}",
         ]
-        self.start("bash", "-c", f'exec "$@" 2> {log}', "-", *line, env=self.settings)
+        self.start("bash", "-c", f'exec "$@" 2> {log}', "-", *line)
         until(lambda: Path(log).exists() and "Registered to" in Path(log).read_text())
 
     def connect(self, k, connected):
@@ -317,7 +295,7 @@ def test_workers_that_are_cut_off(network, table, command, tmp_path):
     network.scheduler()
     for k in (2, 3):
         network.worker(k, tmp_path / f"{k}.log")
-    options = {"before": network.on("hub"), "env": network.settings}
+    options = {"before": network.on("hub")}
     fit = command(*LONG_FIT, "--scheduler", "10.77.0.1:8786", **options)
     under_way(fit)
     network.connect(2, False)

@@ -48,6 +48,7 @@ def batch_workers(
     if re.search(r"""[\s'"$;&|<>()`\\]""", folder := str(settings["shared_temp_directory"])):
         raise InputError(f"a job's script can't hold the path {folder!r}: name a plainer `work`")
     settings["scheduler_options"] = {
+        "dashboard": False,
         "dashboard_address": "127.0.0.1:0",
         **settings.get("scheduler_options", {}),
     }

@@ -79,7 +79,8 @@ class Workers:
         except concurrent.CancelledError as error:
             raise self._lost() from error
         finally:
-            results.cancel()
+            for task in () if results.done() else tasks:
+                task.release()  # which ends the gathering more quietly than cancelling that would
 
     def run(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> dict[str, Any]:
         """What a function returns, or raises, on each worker."""

@@ -1,7 +1,9 @@
 """No file, and no damage to the results, stops the updates or makes them wrong."""
 
 import os
+import re
 import shutil
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ import pytest
 import dcolbm
 from bench.crashes import CONFIG, batch, counts_of, stored_names
 from dcolbm import InputError
+from dcolbm.io.kinds import kind_of
+from dcolbm.io.orientation import Known
 from tests.helpers import contents
 
 
@@ -56,7 +60,7 @@ def test_a_control_may_recur_and_another_id_is_refused_alone(tmp_path, section):
 
 def test_a_fault_of_the_config_is_blamed_on_no_file(project):
     project.config.write_text(CONFIG + 'adjust_for = "site"')
-    with pytest.raises(InputError, match="no column 'site'"):
+    with pytest.raises(InputError, match="no column 'site'.*tables wait"):
         dcolbm.update(project.config)
     project.config.write_text(CONFIG)
     project.check_finishes()
@@ -174,6 +178,7 @@ def test_a_store_that_vanished_with_its_results_is_missed(project, tmp_path):
     [
         lambda run: (run / "summary.json").write_text("{"),
         lambda run: (run / "samples.tsv").unlink(),
+        lambda run: (run / "taxa.tsv").write_text(""),
         lambda run: (run / "model.zarr/blocks/sums/c/0/0").unlink(),
         lambda run: shutil.rmtree(run) or run.mkdir(),
     ],
@@ -253,3 +258,79 @@ def test_samples_without_metadata_do_not_slip_past_a_filter(project, tmp_path):
     assert any(
         each.startswith("3 samples were left out") for each in latest(project).summary["warnings"]
     )
+
+
+def test_public_files_are_told_apart_under_any_name(data, tmp_path):
+    expected = {
+        "tax_table|taxonomy\\.qza|cons\\.tax": "taxonomy",
+        "newick|tree\\.qza": "tree",
+        "metadata|mapping|design": "metadata",
+    }
+    for path in data.glob("formats/*"):
+        kind = next(
+            (kind for name, kind in expected.items() if re.search(name, path.name)), "table"
+        )
+        for name in ("run1", "metagenomes_with_metadata_and_taxonomy"):
+            assert kind_of(shutil.copy(path, tmp_path / name), Known()) == kind, path.name
+
+
+def test_numbers_that_could_be_taxa_or_metadata_start_no_store(project, tmp_path):
+    sheet = "sample_id,nitrate,moisture\n" + "".join(
+        f"week1_{k},{k + 1},0.{k + 1}\n" for k in range(12)
+    )
+    (path := tmp_path / "inbox/soil.csv").write_text(sheet)
+    os.utime(path, (0, 0))
+    assert "could be taxa or metadata" in dcolbm.update(project.config).rejected["soil.csv"]
+    path.write_text(sheet)
+    assert dcolbm.update(project.config).ingested == ["soil.csv"]
+    assert list(dcolbm.open_store(tmp_path / "store").metadata) == ["nitrate", "moisture"]
+
+
+def test_a_cut_archive_and_a_looping_link_stop_nothing(project, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "inbox/table.qza", "w") as archive:
+        archive.writestr("id/data/feature-table.biom", bytes(5000))
+    path.write_bytes(path.read_bytes()[:100] + path.read_bytes()[4000:])
+    (tmp_path / "inbox/loop.csv").symlink_to("loop.csv")
+    done = dcolbm.update(project.config)
+    assert done.published and "cut off or damaged" in done.rejected["table.qza"]
+
+
+@pytest.mark.parametrize("stray", [0, 2])
+def test_only_the_table_without_a_sheet_is_blamed(tmp_path, stray):
+    (config := tmp_path / "project.toml").write_text(CONFIG + 'adjust_for = "site"')
+    for week in range(3):
+        batch(tmp_path / f"inbox/week{week}.csv", week)
+        if week != stray:
+            rows = (f"week{week}_{k},site{k % 2}\n" for k in range(12))
+            (tmp_path / f"inbox/week{week}_sites.csv").write_text(
+                "sample_id,site\n" + "".join(rows)
+            )
+    done = dcolbm.update(config)
+    assert (
+        done.published and list(done.rejected) == [f"week{stray}.csv"] and len(done.ingested) == 4
+    )
+
+
+def test_the_taxonomy_of_other_numbers_renames_nothing(project, tmp_path):
+    for shift in (0, 1):
+        rows = (f"OTU{k},k__Bacteria;p__P{k + shift}\n" for k in range(30))
+        (tmp_path / "inbox/taxonomy.csv").write_text("Feature ID,Taxon\n" + "".join(rows))
+        assert len(dcolbm.update(project.config).rejected) == shift
+    assert dcolbm.open_store(tmp_path / "store").ranks["phylum"][0] == "P0"
+
+
+@pytest.mark.parametrize("column", ["run", "remark"])
+def test_repeated_ids_keep_their_own_metadata_or_are_refused(tmp_path, column):
+    (config := tmp_path / "project.toml").write_text(CONFIG + '[ingest]\nrepeated_ids = "keep"')
+    (tmp_path / "inbox").mkdir()
+    for run in (1, 2):
+        rows = (f"s{k},{'r' if column == 'run' else 'x'}{run}\n" for k in range(12))
+        (tmp_path / f"inbox/a{run}.csv").write_text(f"sample_id,{column}\n" + "".join(rows))
+    for run in (1, 2):
+        counts_of(run).add_prefix("s").to_csv(tmp_path / f"inbox/r{run}.csv")
+        rejected = dcolbm.update(config).rejected
+    store = dcolbm.open_store(tmp_path / "store")
+    if column == "run":
+        assert list(store.metadata["run"]) == ["r1"] * 12 + ["r2"] * 12
+    else:
+        assert "no column of the metadata names the batch" in rejected["r2.csv"]

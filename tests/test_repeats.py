@@ -38,6 +38,7 @@ CORRECTIONS = {
     "fewer samples": ORIGINAL.drop(columns=["s2", "s5"]),
     "a swap": ORIGINAL.rename(columns={"s0": "s1", "s1": "s0"}),
     "a contaminant less": ORIGINAL.drop("OTU4"),
+    "a common taxon at zero": ORIGINAL.mul(ORIGINAL.index != "OTU0", axis=0),
     "every count": 2 * ORIGINAL,
     "other ids": ORIGINAL.add_prefix("run1_"),
 }
@@ -160,7 +161,8 @@ def test_a_new_version_of_the_metadata_replaces_the_old(describe):
     assert describe("sheet.csv", "a", range(12)) == "aaaaaaaaaaaa"
     assert describe("sheet.csv", "b", range(3), age="4") == "bbb---------"
     assert describe("sheet.csv", "c", range(10)) == "cccccccccc--"
-    assert describe("sheet_v2.csv", "d", range(1, 10)) == "-ddddddddd--"
+    assert describe("sheet_v2.csv", "c", range(1, 10)) == "-ccccccccc--"
+    assert describe("fixes.csv", "d", range(1, 8)) == "-dddddddcc--"
 
 
 def test_sheets_of_other_samples_add_up_and_a_patch_overlays_them(describe, tmp_path):
@@ -183,3 +185,48 @@ def test_each_run_s_sheet_may_use_the_same_ids(ingest, tmp_path):
         "".join(dcolbm.open_store(tmp_path / "store").metadata["site"])
         == "0" * 12 + "1" * 12 + "2" * 12
     )
+
+
+def test_a_correction_of_more_reads_is_not_summed_again(ingest):
+    more = counts_of(2).add_prefix("s")
+    for table, name in ((ORIGINAL, "run.csv"), (more, "more.csv")):
+        ingest(table, name, "sum")
+    more.loc["OTU0"] = 0
+    assert_holds(ingest(more, "more.csv", "sum"), ORIGINAL + more)
+
+
+def test_a_correction_brings_back_no_sample_that_was_replaced(ingest):
+    rerun = counts_of(2).add_prefix("s")[["s1"]]
+    for table, name in ((ORIGINAL, "run.csv"), (rerun, "rerun.csv")):
+        ingest(table, name, "replace")
+    corrected = ORIGINAL.drop(columns="s9")
+    assert_holds(ingest(corrected, "run.csv", "replace"), corrected.assign(s1=rerun["s1"]))
+
+
+def test_a_new_run_that_repeats_some_samples_drops_no_others(ingest):
+    ingest(ORIGINAL, "table.csv")
+    assert (
+        ingest(
+            counts_of(2, 45).rename(columns=lambda k: f"s{k + 5}"), "table.csv", "replace"
+        ).shape[1]
+        == 50
+    )
+
+
+def test_a_correction_of_the_lineages_alone_is_taken(ingest, tmp_path):
+    for lineage in ("k__Bacteria;p__Wrong", "k__Bacteria;p__Right"):
+        assert_holds(ingest(ORIGINAL.assign(taxonomy=lineage), "run.csv", "keep"), ORIGINAL)
+    assert set(dcolbm.open_store(tmp_path / "store").lineages) == {lineage}
+
+
+def test_one_taxonomy_for_all_runs_does_not_vouch_for_their_numbers(community, ingest):
+    taxonomy = pd.Series([f"k__Bacteria;p__{id_}" for id_ in community.index], community.index)
+    ingest(numbered(community.iloc[:, ::2]), "run1.csv", taxonomy=taxonomy)
+    with pytest.raises(InputError, match="held back"):
+        ingest(numbered(community.iloc[:, 1::2]), "run2.csv", taxonomy=taxonomy)
+
+
+def test_a_deleted_row_goes_from_a_summed_sample_too(describe, ingest):
+    describe("sheet.csv", "a", range(12))
+    ingest(counts_of(2).add_prefix("s"), "more.csv", "sum")
+    assert describe("sheet.csv", "a", range(11)) == "aaaaaaaaaaa-"

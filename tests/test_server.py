@@ -166,7 +166,7 @@ def test_stalled_uploads_shut_nobody_out_and_hold_up_no_shutdown(tmp_path):
         update(client)
         assert len(client.post("/assign", content=table).json()["samples"]) == 12
         client.process.terminate()
-        client.process.wait(60)
+        assert client.process.wait(60) == 143 and b" 408 " in connections[0].recv(100)
     with server(tmp_path, serve="stall_seconds = 0.5") as client:
         connections += stalled(client, 1)
         assert b" 408 " in connections[-1].recv(100)
@@ -175,6 +175,14 @@ def test_stalled_uploads_shut_nobody_out_and_hold_up_no_shutdown(tmp_path):
     )
     for connection in connections:
         connection.close()
+
+
+def test_a_config_whose_link_moves_is_still_found(tmp_path):
+    from dcolbm.service.config import read_config
+
+    (tmp_path / "v1.toml").write_text(CONFIG)
+    (link := tmp_path / "project.toml").symlink_to("v1.toml")
+    assert read_config(link).path == link
 
 
 def test_an_update_that_overruns_is_ended(tmp_path):
@@ -200,7 +208,9 @@ def test_a_schedule_keeps_the_local_hour_across_summer_time(monkeypatch):
             next_due("0 4 * * *", datetime(2027, *day, 12, tzinfo=UTC))
             for day in ((3, 26), (3, 27), (10, 30))
         ]
+        repeated = next_due("30 2 * * *", datetime(2027, 10, 31, 0, 30, 1, tzinfo=UTC))
     tzlocal.reload_localzone()
+    assert repeated == datetime(2027, 11, 1, 1, 30, tzinfo=UTC)
     assert [each.astimezone(UTC).hour for each in due] == [3, 2, 3]
 
 

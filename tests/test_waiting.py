@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -36,7 +38,7 @@ def table(tmp_path):
 
 
 def under_way(process):
-    assert any("Searching" in line or "ended" in line for line in process.stderr)
+    assert any("' ended" in line for line in process.stderr)
 
 
 def before_each_wait(monkeypatch, disturb):
@@ -64,6 +66,42 @@ def test_a_fit_goes_on_when_all_its_workers_come_back_and_stops_if_none_does(tab
         before_each_wait(monkeypatch, lambda call: call == 0 and cluster.scale(0))
         with pytest.raises(InputError, match="no worker has been connected for 2 s"):
             dcolbm.fit(table, restarts=40, scheduler=client, worker_wait=2)
+
+
+def test_a_task_that_kills_its_workers_stops_the_fit():
+    with (
+        connect(ComputeOptions(workers=1), None, None) as executor,
+        pytest.raises(InputError, match="out of memory"),
+    ):
+        list(executor.map(os._exit, [(1,)]))
+
+
+def test_a_frozen_worker_leaves_the_fit_to_the_others(table, monkeypatch):
+    monkeypatch.setattr(tuning, "SCHEDULER_ANSWER_SECONDS", 8)
+    with (
+        LocalCluster(
+            n_workers=2,
+            scheduler_kwargs={"worker_ttl": "12s", "dashboard_address": "127.0.0.1:0"},
+            **LOCAL,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        frozen = psutil.Process(min(client.run(os.getpid).values()))
+        frozen.suspend()
+        try:
+            assert len(dcolbm.fit(table, restarts=2, scheduler=client).samples) == 300
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                frozen.kill()
+
+
+def test_a_scheduler_that_says_nothing_is_given_up(table, monkeypatch):
+    monkeypatch.setattr(tuning, "SCHEDULER_ANSWER_SECONDS", 1)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as mute,
+        pytest.raises(InputError, match="no Dask scheduler answers"),
+    ):
+        dcolbm.fit(table, scheduler=f"127.0.0.1:{mute.getsockname()[1]}")
 
 
 def test_an_outside_worker_that_pauses_for_memory_goes_on(table):
@@ -180,8 +218,8 @@ def slurm(project, tmp_path, monkeypatch):
 
     def install(
         sbatch='cp "$1" "$1.kept"; setsid bash "$1.kept" > /dev/null 2>&1 & echo $! | tee -a "$0.jobs"',
+        squeue='grep -sE "^State:\\s[RSD]" "/proc/$3/status" || ! echo Invalid job id specified >&2',
     ):
-        squeue = 'grep -E "^State:\\s[RSD]" "/proc/$3/status"'
         for name, text in (("sbatch", sbatch), ("squeue", squeue), ("scancel", 'kill -9 -- "-$1"')):
             (folder / name).write_text(f"#!/bin/bash\n{text}\n")
             (folder / name).chmod(0o755)
@@ -213,6 +251,18 @@ def test_jobs_that_are_refused_or_fail_stop_the_update(project, slurm, sbatch, w
     slurm(sbatch)
     with pytest.raises(InputError, match=words):
         dcolbm.update(project.config)
+
+
+def test_a_controller_in_trouble_costs_no_job_its_place(project, slurm):
+    """The queue can't be listed, and the second job is refused once."""
+    project.config.write_text(
+        project.config.read_text().replace("workers = 1", "workers = 2\nworker_wait = 3")
+    )
+    sbatch = 'echo 1 >> "$0.jobs"; [ $(wc -l < "$0.jobs") != 2 ] && echo 999999999'
+    jobs = slurm(sbatch, squeue="! echo Socket timed out >&2")
+    with pytest.raises(InputError, match="no worker has been connected for 3 s"):
+        dcolbm.update(project.config)
+    assert len(jobs()) == 3
 
 
 class Network:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dcolbm.arrays import interned, lookup
 from dcolbm.data.annotations import Annotations
-from dcolbm.data.catalog import Catalog
+from dcolbm.data.catalog import Batch, Catalog
 from dcolbm.data.table import CountTable
 from dcolbm.io.lineages import ranks_table
 from dcolbm.io.matching import match_taxa
@@ -42,6 +42,9 @@ class Dataset:
         dataset = Dataset(self.catalog, self._withdrawn, self._stored, self._added + added)
         dataset.probe = self.probe
         return dataset
+
+    def without(self, batch: Batch) -> "Dataset":
+        return Dataset(self.catalog, {*self._withdrawn, batch.id}, self._stored, self._added)
 
     @property
     def counts(self) -> bool:
@@ -151,10 +154,15 @@ class Dataset:
         tips, required_in = self.tree.tips, "tree" if self._added.has(self.tree) else None
         return lookup(tips, match_taxa(self.taxa, self.tree.names[tips], required_in))
 
+    @property
+    def batch_metadata(self) -> pd.DataFrame:
+        """As `metadata`, of what the tables' own files held."""
+        return self.catalog.metadata_of(self._present).iloc[self._rows].reset_index(drop=True)
+
     @cached_property
     def metadata(self) -> pd.DataFrame:
         """Text, with a row for each sample, and NaN where nothing describes it."""
-        joined = self.catalog.metadata_of(self._present).iloc[self._rows].reset_index(drop=True)
+        joined = self.batch_metadata
         for frame in self.annotations.metadata:
             for name, column in join_metadata(frame, self.samples, self._added.has(frame)).items():
                 joined[name] = column.where(column.notna(), joined.get(name))

@@ -1,6 +1,7 @@
 """A user's file as bytes or text, whether plain, gzipped or inside a QIIME 2 artifact."""
 
 import csv
+import errno
 import gzip
 import hashlib
 import io
@@ -93,6 +94,10 @@ def reading(path: str | Path, artifact_suffix: str) -> Iterator[Source]:
         raise InputError(f"{path}: can't be read as text ({error})") from error
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # which a zip archive's own offsets lead to
+            raise
+        raise InputError(f"{path}: the compressed file is cut off or damaged") from error
 
 
 def _unpack(path: Path, artifact_suffix: str) -> Source:

@@ -27,6 +27,7 @@ _SYSTEMS = {
     "pbs": ("PBSCluster", "qstat"),
     "sge": ("SGECluster", "qstat -j"),
 }
+_UNKNOWN_JOB = re.compile(rb"invalid job id|unknown job|job has finished|not exist", re.IGNORECASE)
 
 
 @contextmanager
@@ -81,6 +82,7 @@ class _Jobs(Workers):
         super().__init__(client, tuning.FIRST_WORKER_SECONDS if patience is None else patience)
         self._system, self._n_jobs, self._logs = system, n_jobs, logs
         self._jobs: dict[str, Any] = {}  # by the name of their workers
+        self._any_accepted, self._refusal = False, ""
         self._last_seen: dict[str, float] = {}
         self._numbers, self._next_look, self._ended_idle = itertools.count(), 0.0, 0
 
@@ -105,10 +107,11 @@ class _Jobs(Workers):
                 self._submit()
         except (RuntimeError, ValueError, TimeoutError) as error:
             said = " ".join(str(error).rpartition("stderr:")[2].split()) or "it gave no reason"
-            if not self._jobs:
+            if not self._any_accepted:
                 raise InputError(f"the {self._system} cluster refused a job: {said}") from error
-            _log.warning("The %s cluster refused one more job: %s", self._system, said)
-            self._n_jobs = len(self._jobs)
+            if said != self._refusal:  # It is asked again at the next look.
+                _log.warning("The %s cluster refused one more job: %s", self._system, said)
+            self._refusal = said
 
     @property
     def _most_ended(self) -> int:
@@ -120,7 +123,7 @@ class _Jobs(Workers):
 
     def _ended(self) -> list[str]:
         """The jobs whose workers have gone for good, or that left the queue without any."""
-        workers = self.ask(lambda: self.client.scheduler.identity(n_workers=-1))["workers"]
+        workers = self.states()
         connected = {str(each["name"]).partition("-")[0] for each in workers.values()}
         self._last_seen |= dict.fromkeys(connected, now := time.time())
         return [
@@ -137,14 +140,16 @@ class _Jobs(Workers):
             listed = subprocess.run(line, capture_output=True, timeout=tuning.QUEUE_ANSWER_SECONDS)
         except (OSError, subprocess.TimeoutExpired):
             return True
-        return not listed.returncode and bool(listed.stdout.strip())
+        if listed.returncode:  # It may be the controller that is in trouble.
+            return not _UNKNOWN_JOB.search(listed.stderr + listed.stdout)
+        return bool(listed.stdout.strip())
 
     def _submit(self) -> None:
         cluster, name = self.client.cluster, f"dcolbm{next(self._numbers)}"
         address = cluster.scheduler.contact_address or cluster.scheduler.address
         job = cluster.job_cls(address, **cluster.new_spec["options"] | {"name": name})
         cluster.sync(job.start, callback_timeout=tuning.QUEUE_ANSWER_SECONDS)
-        self._jobs[name] = job
+        self._jobs[name], self._any_accepted = job, True
 
     def _close(self, name: str) -> None:
         with suppress(OSError):

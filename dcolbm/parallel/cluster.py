@@ -1,8 +1,10 @@
 """Running tasks on a Dask cluster."""
 
 import pickle
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures as concurrent
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,14 +15,14 @@ import numpy as np
 from distributed import Client, Future, Security
 
 from dcolbm import tuning
-from dcolbm.errors import InputError
+from dcolbm.errors import InputError, first_line
 from dcolbm.options import ComputeOptions
 from dcolbm.parallel import cache
 from dcolbm.parallel.executor import Executor, ahead
 from dcolbm.parallel.local import local_client
 from dcolbm.parallel.process import one_blas_thread, trimming_memory
 from dcolbm.parallel.settings import dask_settings
-from dcolbm.parallel.workers import Workers
+from dcolbm.parallel.workers import Workers, dying
 from dcolbm.version import __version__
 
 T = TypeVar("T")
@@ -78,15 +80,16 @@ class DaskExecutor(Executor):
             return _Submission(submit, submit(), set(self._threads))
 
     def _finish(self, submission: _Submission) -> list[Any]:
-        while True:
-            if not submission.meant_for <= set(self._threads):
-                submission = self._start(submission.submit)
+        if not submission.meant_for <= set(self._threads):
+            submission = self._start(submission.submit)
+        for _ in range(tuning.TASK_ATTEMPTS):
             with trimming_memory():
                 results = self.workers.gather(submission.futures, submission.meant_for)
             if results is not None:
                 return results
             self.slots()
             submission = self._start(submission.submit)
+        raise dying()
 
     def _submit(self, function: Callable[..., Any], task: tuple[Any, ...], k: int) -> Future:
         """Tasks go round the threads in turn, so a chunk meets the same cache each time."""
@@ -147,10 +150,20 @@ def connect(
 
 
 def client_of(address: str, security: Security | None = None) -> Client:
+    """Dask would wait for ever on a scheduler that takes the connection and then says nothing."""
+    client: concurrent.Future[Client] = concurrent.Future()
+
+    def start() -> None:
+        try:
+            client.set_result(Client(address, security=security, set_as_default=False))
+        except Exception as error:
+            client.set_exception(error)
+
+    threading.Thread(target=start, daemon=True).start()
     try:
-        return Client(address, security=security, set_as_default=False)
+        return client.result(tuning.SCHEDULER_ANSWER_SECONDS)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+        raise InputError(f"no Dask scheduler answers at {address}: {first_line(error)}") from error
 
 
 def _check_workers(workers: Workers, probe: Callable[[], object] | None) -> None:

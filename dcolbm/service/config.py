@@ -49,7 +49,7 @@ class ServeOptions(Options):
 
 @dataclass(frozen=True)
 class Config:
-    path: Path
+    path: Path  # with its links, which Kubernetes moves when the file is edited
     places: Places
     ingest: IngestOptions
     fit: FitOptions
@@ -109,7 +109,7 @@ def read_config(path: str | Path) -> Config:
         elsewhere = {"scheduler", "orientation", *(each.name for each in fields(WorkerOptions))}
         if misplaced := elsewhere & fit.changed().keys():
             raise InputError(f"{min(misplaced)} belongs in [cluster] or [ingest], not in [fit]")
-        return Config(Path(path).resolve(), places, ingest, fit, cluster, serve)
+        return Config(Path(path).absolute(), places, ingest, fit, cluster, serve)
 
 
 def _options(kind: type[T], given: dict[str, Any], folder: Path) -> T:

@@ -19,12 +19,12 @@ import obstore
 import psutil
 
 from dcolbm.io.atomic import atomic
-from dcolbm.io.kinds import ANNOTATIONS
+from dcolbm.io.kinds import KINDS
 from dcolbm.io.source import printable
 from dcolbm.store import backend
 
 INGESTED, REJECTED = "ingested", "rejected"
-FOLDERS = (INGESTED, REJECTED, *ANNOTATIONS)
+FOLDERS = (INGESTED, REJECTED, *KINDS)
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".temp", ".crdownload", ".filepart", ".download", "~")
 _REASON = ".reason.txt"
@@ -74,7 +74,7 @@ class Inbox:
 
     def waiting(self) -> list[Delivery]:
         """The oldest first."""
-        found = [each for folder in ("", *ANNOTATIONS) for each in self._deliveries(folder)]
+        found = [each for folder in ("", *KINDS) for each in self._deliveries(folder)]
         return sorted(found, key=lambda each: (each.time, each.path))
 
     def names(self, folder: str) -> list[str]:
@@ -151,7 +151,7 @@ class Inbox:
         """Of a plain file, if one is there."""
         if not path:
             return None
-        with suppress(FileNotFoundError, NotADirectoryError):
+        with suppress(OSError):
             if self._in_bucket:
                 return _of_object(path, obstore.head(backend.backend(self.location), path))
             state = Path(self.location, path).stat()

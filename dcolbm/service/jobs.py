@@ -27,16 +27,21 @@ _NUMBER = "[0-9]" * 8
 
 class Jobs:
     def __init__(self, config: Config) -> None:
-        self._config, self._folder = config, config.work / "updates"
-        self._folder.mkdir(exist_ok=True)
+        self._config, self._failing = config, False
         self._lock, self._wake, self._stopping = threading.RLock(), threading.Event(), False
         self._process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._work)
         self._due = next_due(config.serve.schedule, datetime.now(UTC))
 
     @property
-    def is_alive(self) -> bool:
-        return self._thread.is_alive()
+    def is_well(self) -> bool:
+        return self._thread.is_alive() and not self._failing
+
+    @property
+    def _folder(self) -> Path:
+        """Made anew if a cleaner has taken it."""
+        (folder := self._config.work / "updates").mkdir(exist_ok=True)
+        return folder
 
     def start(self) -> None:
         """An update that the last server left unfinished is run again."""
@@ -45,6 +50,10 @@ class Jobs:
                 self._save(record | {"state": "interrupted"})
                 self.request()
         self._thread.start()
+
+    def expect_stop(self) -> None:
+        """An update that ends from now on did so by the same signal, and has not failed."""
+        self._stopping = True
 
     def stop(self) -> None:
         with self._lock:
@@ -59,8 +68,9 @@ class Jobs:
         records = []
         with self._lock:
             for path in sorted(self._folder.glob(f"{_NUMBER}.json")):
-                with suppress(ValueError):
-                    records.append(json.loads(path.read_text()))
+                with suppress(ValueError, TypeError):
+                    if {"id", "state"} <= set(record := json.loads(path.read_text())):
+                        records.append(record)
         return records
 
     def log(self, number: int) -> list[str]:
@@ -93,15 +103,11 @@ class Jobs:
                     self._run(queued[0])
                 elif not self._stopping:
                     self._wake.wait(1)
+                self._failing = False
             except Exception:  # Neither a full disk nor anything else may end the schedule.
+                self._failing = True
                 _log.exception("An update could not be recorded")
                 self._wake.wait(10)
-
-    def _next(self) -> datetime | None:
-        schedule = self._config.serve.schedule
-        return (
-            croniter(schedule, datetime.now().astimezone()).get_next(datetime) if schedule else None
-        )
 
     def _run(self, record: dict[str, Any]) -> None:
         command = [sys.executable, "-m", "dcolbm", "update", str(self._config.path)]
@@ -132,7 +138,10 @@ def next_due(schedule: str | None, after: datetime) -> datetime | None:
     if not schedule:
         return None
     try:
-        return croniter(schedule, after.astimezone(get_localzone())).get_next(datetime)
+        times = croniter(schedule, now := after.astimezone(get_localzone()))
+        while (due := times.get_next(datetime)).replace(tzinfo=None) <= now.replace(tzinfo=None):
+            continue  # The clock has gone back, and this hour has had its turn.
+        return due
     except CroniterError as error:
         raise InputError(
             f"the schedule {schedule!r} is not a cron expression, or names no day that exists"

@@ -46,9 +46,8 @@ class Runs:
         self.location = location
 
     def numbers(self) -> list[int]:
-        return sorted(
-            int(path.name) for path in Path(self.location).glob("runs/*") if path.name.isdecimal()
-        )
+        names = (path.name for path in Path(self.location).glob("runs/*"))
+        return sorted(int(name) for name in names if re.fullmatch(r"\d{6}", name))
 
     def files(self, number: int) -> list[str]:
         return sorted(
@@ -72,8 +71,9 @@ class Runs:
         for number in reversed(self.numbers()):
             try:
                 written = b"".join(self.read(number, OWN_FILES)).decode().split("\n")
-                if lost := set(written) - {"model.zarr", *self.files(number)}:
-                    raise FileNotFoundError(f"{min(lost)} is missing")
+                for name in set(written) - {"model.zarr"}:
+                    if not next(self.read(number, name), b""):
+                        raise ValueError(f"{name} is empty")
                 summary = self.summary(number)
                 stamp = (summary["created"], summary["fingerprint"], summary.get("snapshot"))
                 return Run(Stamp(number, *stamp), self.model(number))

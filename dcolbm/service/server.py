@@ -2,12 +2,16 @@
 
 import json
 import mimetypes
+import os
+import socket
+import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Any, cast
 
 import anyio
 import uvicorn
@@ -16,11 +20,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from obstore.exceptions import BaseError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from starlette.datastructures import State
 
 from dcolbm import tuning
 from dcolbm.api.assigning import assign
 from dcolbm.errors import InputError, StoreError
-from dcolbm.io.kinds import ANNOTATIONS
+from dcolbm.io.kinds import KINDS
 from dcolbm.service.config import Config, read_config
 from dcolbm.service.guard import refusal, token_for
 from dcolbm.service.inbox import FOLDERS, REJECTED, Inbox, is_taken_in
@@ -44,12 +49,32 @@ _HEADERS = {
 def serve(config: str | Path) -> None:
     """Serve the project that a TOML file describes, and update it on its schedule."""
     project = read_config(config)
-    uvicorn.run(
+    settings = uvicorn.Config(
         create_app(project),
         host=project.serve.host,
         port=project.serve.port,
         timeout_graceful_shutdown=tuning.SHUTDOWN_SECONDS,
     )
+    # The port comes first: a second server must not take the first one's update for abandoned.
+    _Server(settings).run([settings.bind_socket()])
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A request that waits in a thread, as on a bucket, can't be cancelled: it is left."""
+        self._state.jobs.expect_stop()
+        last_resort = threading.Timer(3 * tuning.SHUTDOWN_SECONDS, os._exit, [128 + sig])
+        last_resort.daemon = True
+        last_resort.start()
+        super().handle_exit(sig, frame)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._state.uploads.break_off()
+        await super().shutdown(sockets)
+
+    @property
+    def _state(self) -> State:
+        return cast(FastAPI, self.config.app).state
 
 
 def create_app(config: Config) -> FastAPI:
@@ -71,6 +96,8 @@ def create_app(config: Config) -> FastAPI:
         title="dcolbm", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
     )
 
+    app.state.jobs, app.state.uploads = jobs, uploads
+
     @app.middleware("http")
     async def guard(
         request: Request, forward: Callable[[Request], Awaitable[Response]]
@@ -85,7 +112,9 @@ def create_app(config: Config) -> FastAPI:
         app.add_exception_handler(fault, lambda _, e, s=status: JSONResponse({"detail": str(e)}, s))
 
     def stored() -> list[str]:
-        return [batch.name for batch in batches_in(places.store, latest(places.store))]
+        if not (snapshot := latest(places.store)).number and runs.numbers():
+            raise StoreError(f"the store {places.store} is missing")
+        return [batch.name for batch in batches_in(places.store, snapshot)]
 
     def number_of(run: str) -> int:
         numbers = {str(number): number for number in runs.numbers()}
@@ -96,9 +125,9 @@ def create_app(config: Config) -> FastAPI:
         return numbers[run]
 
     @app.get("/health")
-    def health() -> dict[str, str]:
+    async def health() -> dict[str, str]:
         """Answers without a token, and with 503 if updates would no longer be run."""
-        if not jobs.is_alive:
+        if not jobs.is_well:
             raise HTTPException(503, "updates have stopped")
         return {"status": "ok"}
 
@@ -133,13 +162,13 @@ def create_app(config: Config) -> FastAPI:
 
         return upload
 
-    for kind in (None, *ANNOTATIONS):
+    for kind in KINDS:
         app.put(
-            f"/{kind or 'batches'}/{{name}}",
+            "/batches/{name}" if kind == "table" else f"/{kind}/{{name}}",
             status_code=201,
-            summary=f"Put {kind or 'a table'} in the inbox, for the next update",
+            summary=f"Put a {kind} file in the inbox, for the next update",
             openapi_extra=_BODY,
-        )(delivering(kind))
+        )(delivering(None if kind == "table" else kind))
 
     @app.post("/updates", status_code=202)
     def start_update() -> dict[str, Any]:
@@ -189,9 +218,12 @@ def create_app(config: Config) -> FastAPI:
         """Place a table's samples in a run's blocks. `name` is their batch."""
         number = await run_in_threadpool(number_of, run)
         async with uploads.received(request, name) as path, assigning:
-            table = await run_in_threadpool(
-                lambda: assign(model_of(number), path, orientation=orientation)
-            )
+            try:
+                table = await run_in_threadpool(
+                    lambda: assign(model_of(number), path, orientation=orientation)
+                )
+            except InputError as error:
+                raise type(error)(str(error).replace(str(path), name)) from error
         return {"run": number, "samples": json.loads(table.to_json(orient="records"))}
 
     return app

@@ -8,7 +8,7 @@ from pathlib import Path
 from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.io.atomic import remove, staged_in
-from dcolbm.io.kinds import ANNOTATIONS
+from dcolbm.io.kinds import KINDS
 from dcolbm.io.locks import locked
 from dcolbm.service.config import Config, read_config
 from dcolbm.service.runs import open_runs
@@ -73,7 +73,7 @@ def _tidy_runs(project: Config, keep_runs: int | None) -> int:
 def _tidy_uploads(project: Config) -> int:
     """Those that no server has touched for long."""
     paths = list(project.uploads.iterdir())
-    for kind in () if is_url(project.places.inbox) else ("", *ANNOTATIONS):
+    for kind in () if is_url(project.places.inbox) else ("", *KINDS):
         paths += staged_in(Path(project.places.inbox, kind))
 
     def is_abandoned(path: Path) -> bool:

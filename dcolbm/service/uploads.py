@@ -19,7 +19,8 @@ _NAME_BYTES = 255
 
 class Uploads:
     def __init__(self, config: Config) -> None:
-        self._options, self._folder = config.serve, config.uploads
+        self._config, self._options = config, config.serve
+        self._waiting: set[anyio.CancelScope] = set()
         self._slots = anyio.Semaphore(tuning.MOST_UPLOADS)
 
     @asynccontextmanager
@@ -36,20 +37,28 @@ class Uploads:
         if not self._slots.value:
             raise HTTPException(429, f"at most {tuning.MOST_UPLOADS} files are taken at once")
         async with self._slots:
-            with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            with tempfile.TemporaryDirectory(dir=self._config.uploads) as folder:
                 await self._save(request, Path(folder, name))
                 yield Path(folder, name)
+
+    def break_off(self) -> None:
+        """End those that are still being sent."""
+        for scope in self._waiting:
+            scope.deadline = anyio.current_time()
 
     async def _save(self, request: Request, path: Path) -> None:
         chunks, seconds = request.stream(), self._options.stall_seconds
         async with await anyio.open_file(path, "wb") as file:
             while True:
                 try:
-                    with anyio.fail_after(seconds):
+                    with anyio.fail_after(seconds) as scope:
+                        self._waiting.add(scope)
                         chunk = await anext(chunks, None)
                 except (TimeoutError, ClientDisconnect):
                     stalled = f"the upload broke off, or sent nothing for {seconds:g} s"
                     raise HTTPException(408, stalled, {"Connection": "close"}) from None
+                finally:
+                    self._waiting.discard(scope)
                 if chunk is None:
                     return
                 self._check_size(await file.tell() + len(chunk))

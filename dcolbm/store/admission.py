@@ -2,8 +2,10 @@
 
 import logging
 import re
+from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
@@ -23,9 +25,9 @@ _OWN_NUMBERS = "Ids that each run numbers afresh can't be joined: use the sequen
 
 
 class TaxonCheck:
-    def __init__(self, appending: bool) -> None:
-        """Tables that start a store together may be meant for `dcolbm collection`."""
-        self._appending = appending
+    def __init__(self, one_study: bool) -> None:
+        """Unless they are of `one_study`, tables may be meant for `dcolbm collection`."""
+        self._one_study = one_study
         self._reference: Reference | None = None
 
     def check(self, table: Table, lineages: NDArray, dataset: Dataset) -> None:
@@ -38,34 +40,58 @@ class TaxonCheck:
                 f"only {share:.1%} of its reads are in taxa that the store knows. Were its reads "
                 "trimmed differently, or classified with another database?"
             )
-            if self._appending:
+            if self._one_study:
                 raise InputError(f"held back: {finding} {_OVERRIDE}")
             _log.warning("%s: %s", table.source.get("file"), finding)
-        vouched = 2 * totals[(lineages != "") & (known != "")].sum() > totals[places >= 0].sum()
-        comparable = (places >= 0).sum() >= tuning.FEWEST_NUMBERED
-        if comparable and not vouched and not self._numbers_agree(table, totals, dataset):
+        own = np.array(table.lineages or [""] * len(known), object)
+        by_own, by_any = (
+            2 * totals[(each != "") & (known != "")].sum() > totals[places >= 0].sum()
+            for each in (own, lineages)
+        )
+        if by_own or (places >= 0).sum() < tuning.FEWEST_NUMBERED:
+            return
+        # A taxonomy that agrees may only be the one that the store's lineages came from.
+        if (numbers := counters(table.taxa)) is not None and (
+            is_numbered_by_abundance(numbers, totals)
+            or not (by_any or self._agrees(table, numbers, dataset))
+        ):
             raise InputError(
                 f"held back: nothing shows that its {examples(table.taxa)} are the store's taxa of "
                 f"those names. {_OWN_NUMBERS}, or give each table's lineages. {_OVERRIDE}"
             )
 
-    def _numbers_agree(self, table: Table, totals: NDArray, dataset: Dataset) -> bool:
-        if (numbers := counters(table.taxa)) is None:
-            return True
-        if is_numbered_by_abundance(numbers, totals):
-            return False
+    def _agrees(self, table: Table, numbers: NDArray, dataset: Dataset) -> bool:
         if self._reference and self._reference.agrees_with(table, numbers):
             return True
         self._reference = Reference(dataset)  # It is read again only if the last did not do.
         return self._reference.agrees_with(table, numbers)
 
 
+def check_taxonomy(taxonomy: pd.Series, dataset: Dataset) -> None:
+    """That of a run with numbers of its own would rename the store's taxa."""
+    ids = list(taxonomy.index)
+    known = lookup(dataset.lineages, positions(ids, dataset.taxa), absent="")
+    renamed = list(_renamed(ids, taxonomy.to_numpy(), known))
+    if 2 * len(renamed) > (known != "").sum() and counters(ids) is not None:
+        raise InputError(
+            f"held back: it gives other lineages to most of the store's taxa, such as "
+            f"{examples(ids[k] for k in renamed)}. {_OWN_NUMBERS}. If they were classified again, "
+            "give it to `dcolbm ingest --taxonomy`"
+        )
+
+
 def _check_lineages(table: Table, lineages: NDArray, known: NDArray) -> None:
+    for k in _renamed(table.taxa, lineages, known):
+        raise InputError(
+            f"held back: its {table.taxa[k]!r} is {lineages[k]!r}, and the store's is "
+            f"{known[k]!r}. {_OWN_NUMBERS}. {_OVERRIDE}"
+        )
+
+
+def _renamed(ids: list[str], lineages: NDArray, known: NDArray) -> Iterator[int]:
+    """The taxa that have another name at some rank, unless their ids tell what they are."""
     for k in np.flatnonzero((lineages != known) & (lineages != "") & (known != "")):
-        id_, ranks = table.taxa[k], zip(parse(lineages[k]), parse(known[k]), strict=True)
-        describes_itself = _SELF_DESCRIBING.fullmatch(id_) or is_lineage(id_)
+        ranks = zip(parse(lineages[k]), parse(known[k]), strict=True)
+        describes_itself = _SELF_DESCRIBING.fullmatch(ids[k]) or is_lineage(ids[k])
         if not describes_itself and any(a and b and a != b for a, b in ranks):
-            raise InputError(
-                f"held back: its {id_!r} is {lineages[k]!r}, and the store's is {known[k]!r}. "
-                f"{_OWN_NUMBERS}. {_OVERRIDE}"
-            )
+            yield int(k)

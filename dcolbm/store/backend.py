@@ -45,8 +45,8 @@ def backend(location: str) -> Any:
     for variable, value in os.environ.items():  # Given one option, obstore reads none of these.
         if named := _CLIENT_VARIABLE.fullmatch(variable):
             client[named[1].lower()] = value
-    if location.startswith("http://"):
-        client["allow_http"] = True
+    if location.startswith("http"):  # One request brings all of a file, so only a stall ends it.
+        client |= {"read_timeout": client["timeout"], "timeout": "24h", "allow_http": True}
     profile = _aws_profile() if location.startswith(("s3://", "s3a://")) else {}
     return obstore.store.from_url(location, client_options=client, **profile)
 
@@ -102,7 +102,7 @@ def _listed(location: str, folder: str, folders: bool) -> list[str]:
         if not Path(location, folder).is_dir():
             return []
         with os.scandir(Path(location, folder)) as entries:
-            return [entry.name for entry in entries if entry.is_dir() == folders]
+            return [each.name for each in entries if each.is_dir(follow_symlinks=False) == folders]
     found = obstore.list_with_delimiter(backend(location), folder)
     paths = found["common_prefixes"] if folders else [each["path"] for each in found["objects"]]
     inside = (path for path in paths if path.startswith(f"{folder}/"))  # not its own marker

@@ -43,12 +43,13 @@ def add_tables(location: str | Path, tables: Iterable[tuple[str, Table]]) -> Sto
 
 
 @contextmanager
-def drafting(location: str | Path) -> Iterator["Draft"]:
+def drafting(location: str | Path, one_study: bool = False) -> Iterator["Draft"]:
+    """In `one_study`, even a store's first tables must share their taxa."""
     location = absolute(location)
     created = _prepare(location)
     try:
         with writing(location) as writer:
-            yield Draft(writer)
+            yield Draft(writer, one_study)
     finally:
         folder = Path(location)
         if created and all(path.name == "zarr.json" for path in folder.glob("*/*")):
@@ -58,14 +59,14 @@ def drafting(location: str | Path) -> Iterator["Draft"]:
 class Draft:
     """A store as it will be if this is committed. A table that is refused leaves it as it was."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, one_study: bool) -> None:
         self._writer, self._base = writer, writer.base
         self._old, self._new = writer.catalog(self._base.segments), Catalog.joined([])
         self._corrected: list[str] = []  # the ids of the batches that give way
         self._given: list[tuple[Annotations, str]] = []
         self._ids_may_repeat = False
         self._annotations = StoredAnnotations.read(writer.location, self._base.annotations)
-        self._taxon_check = TaxonCheck(appending=bool(self._old.batches))
+        self._taxon_check = TaxonCheck(one_study or bool(self._old.batches))
         self._refresh()
 
     def known(self) -> Known:
@@ -91,8 +92,10 @@ class Draft:
             return
         if corrected := repeats.corrected():
             check_may_leave(corrected, dataset.batches)
-            dataset = self._dataset(corrected.id)
-            repeats = replace(repeats, dataset=dataset)
+            if (outdated := repeats.outdated(corrected)).any():
+                table = table.subset(np.ones(len(table.taxa), bool), ~outdated)
+            dataset, digests = dataset.without(corrected), digests[~outdated]
+            repeats = Repeats(table, digests, dataset, options.repeated_ids)
         if options.check_taxa and dataset.batches:
             self._taxon_check.check(table, _lineages(table, given), dataset)
         replaces = repeats.replaced()
@@ -139,12 +142,9 @@ class Draft:
         self._refresh()
 
     def _refresh(self) -> None:
-        self.dataset = self._dataset()
-
-    def _dataset(self, *also_withdrawn: str) -> Dataset:
-        withdrawn = [*self._base.withdrawn, *self._corrected, *also_withdrawn]
+        withdrawn = [*self._base.withdrawn, *self._corrected]
         catalog = Catalog.joined([self._old, self._new])
-        return Dataset(catalog, withdrawn, self._annotations.in_force)
+        self.dataset = Dataset(catalog, withdrawn, self._annotations.in_force)
 
     def _free_name(self, name: str, table: Table) -> str:
         taken = {batch.name for batch in self.dataset.batches}

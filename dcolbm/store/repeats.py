@@ -1,5 +1,6 @@
 """What a table is to the samples that a store has: the same again, a correction, or more."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import holds_counts
+from dcolbm.arrays import holds_counts, indicator
 from dcolbm.data.catalog import Batch
 from dcolbm.data.dataset import Dataset
 from dcolbm.errors import InputError, examples
@@ -36,14 +37,29 @@ class Repeats:
 
     def twin(self) -> Batch | None:
         """The batch that holds just this table already."""
-        again, checksum = self._again, self.table.source.get("sha256", "")
-        n_equal = np.bincount(again["batch"], again["equal"], len(self.dataset.batches))
+        again, batches = self._again, self.dataset.batches
+        n_equal = np.bincount(again["batch"], again["equal"], len(batches))
         replaced = set(again["batch"][~again["current"]]) if self.mode == "replace" else set()
-        for k, batch in enumerate(self.dataset.batches):
-            same = n_equal[k] == batch.n_samples == len(self.digests)
-            if (same or batch.source.get("sha256") == checksum) and k not in replaced:
+        for k, batch in enumerate(batches):
+            same_file = "sha256" in batch.source and all(
+                batch.source.get(name) == self.table.source.get(name)
+                for name in ("sha256", "orientation")
+            )
+            same_values = n_equal[k] == batch.n_samples == len(self.digests)
+            if k not in replaced and (same_file or (same_values and not self._relabels(batch))):
                 return batch
         return None
+
+    def _relabels(self, batch: Batch) -> bool:
+        """Whether it is that batch's file with other lineages or metadata."""
+        catalog, table = self.dataset.catalog, self.table
+        own = catalog.subset(np.array([each is batch for each in catalog.batches]), [])
+        lineages = set(zip(table.taxa, table.lineages or (), strict=False))
+        cells = () if table.metadata is None else table.metadata.to_numpy().ravel()
+        return _same_file_name(batch, table) and not (
+            lineages <= set(zip(own.taxa, own.lineages, strict=True))
+            and Counter(cells) <= Counter(own.metadata)
+        )
 
     def corrected(self) -> Batch | None:
         """The batch that this table is a new version of: its file had this name and its samples."""
@@ -61,9 +77,10 @@ class Repeats:
         if self.mode == "error" and n_ids[k]:
             return None
         same_reads, most = n_copied[k] or self._has_reads_of(k), 2 * shared >= batch.n_samples
-        if (same_reads or most) if self.mode == "replace" else (same_reads and most):
+        mostly = 2 * shared >= len(self.digests)
+        if (same_reads or (most and mostly)) if self.mode == "replace" else (same_reads and most):
             return batch
-        if self.mode == "sum" and not same_reads:
+        if not same_reads and (self.mode == "sum" or (self.mode == "replace" and most)):
             return None
         raise InputError(
             f"held back: it has the file name of batch {batch.name!r} and {shared:.0f} of its "
@@ -71,18 +88,30 @@ class Repeats:
             "is, withdraw that batch first. If it is not, give the file another name"
         )
 
-    def _has_reads_of(self, batch: int) -> bool:
+    def outdated(self, corrected: Batch) -> NDArray:
+        """The samples that a correction has unchanged, and that a later batch has replaced.
+
+        But a file that is given again just as it was is meant to come back whole.
+        """
+        again = self._again[self._again["batch"] == self.dataset.batches.index(corrected)]
+        unchanged = again["equal"].sum() == corrected.n_samples == len(self.digests)
+        columns = again["column"][again["equal"] & ~again["current"]]
+        outdated = np.isin(np.arange(len(self.digests)), columns)
+        return outdated & (not unchanged and not outdated.all())
+
+    def _has_reads_of(self, k: int) -> bool:
         """Whether most samples are nearer their namesakes than another sequencing would be."""
-        dataset, table = self.dataset, self.table
-        again = self._again[self._again["current"] & (self._again["batch"] == batch)]
-        again = again[: tuning.COMPARED_SAMPLES]
-        if not (len(again) and dataset.batches[batch].counts):
+        batch, again = self.dataset.batches[k], self._again
+        again = again[again["current"] & (again["batch"] == k)][: tuning.COMPARED_SAMPLES]
+        if not len(again):
             return False
-        current = dataset.entries.index[dataset.entries["current"]]
-        taxa = positions(table.taxa, dataset.taxa)
-        stored = dataset.table.with_samples(current.isin(again.index)).matrix()[:, taxa[taxa >= 0]]
-        given = table.rows(again["column"].to_numpy())[:, taxa >= 0]
-        return holds_counts(given.data) and _within_counting_noise(stored, given)
+        ids, taxa = again["sample_id"], pd.Index(self.table.taxa).intersection(self.dataset.taxa)
+        stored = _cells(self.dataset, ids, taxa, batch.name)
+        if batch.summed:
+            stored -= _cells(self.dataset.without(batch), ids, taxa)
+        given = self.table.rows(again["column"].to_numpy())[:, positions(taxa, self.table.taxa)]
+        counted = batch.counts and holds_counts(given.data)
+        return _mostly_equal(stored, given) or (counted and _within_counting_noise(stored, given))
 
     def replaced(self) -> dict[str, list[int]]:
         """By batch id, the rows that give way, as they are replaced or summed."""
@@ -130,6 +159,27 @@ def _same_file_name(batch: Batch, table: Table) -> bool:
     sources = (batch.source, table.source)
     are_files = all("sha256" in each for each in sources)
     return are_files and len({stem(each["file"]).casefold() for each in sources}) == 1
+
+
+def _cells(dataset: Dataset, ids: pd.Series, taxa: pd.Index, batch: str | None = None) -> csr_array:
+    """(ids, taxa), with zeros where the dataset, or that `batch` of it, lacks one."""
+    rows = positions(dataset.samples["sample_id"], ids)
+    wanted = (rows >= 0) & (batch is None or dataset.samples["batch"].to_numpy() == batch)
+    if not wanted.any():
+        return csr_array((len(ids), len(taxa)))
+    table = dataset.table.with_samples(wanted).grouped(positions(dataset.taxa, taxa), len(taxa))
+    return indicator(rows[wanted], len(ids)) @ table.matrix()
+
+
+def _mostly_equal(first: csr_array, second: csr_array) -> bool:
+    """In the values that are too large, or too fine, to recur by chance."""
+    cells = first.tocoo()
+    telling = (cells.data >= tuning.TELLING_CELLS) | (cells.data % 1 > 0)
+    if telling.sum() < 2 * tuning.TELLING_CELLS:
+        return False
+    return bool(
+        (second[cells.row[telling], cells.col[telling]] == cells.data[telling]).mean() > 0.5
+    )
 
 
 def _within_counting_noise(first: csr_array, second: csr_array) -> bool:

@@ -3,6 +3,7 @@
 Sheets with the same columns are stacked, so that a thousand of them are read and joined as one.
 """
 
+import logging
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcolbm.arrays import lookup
+from dcolbm.io.grid import key
+from dcolbm.io.matching import positions
 from dcolbm.io.metadata import batch_column, sample_ids
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,41 +45,61 @@ class Stack:
 def stacked(
     stacks: list[Stack], new: Stack, samples: pd.DataFrame, revising: bool = True
 ) -> list[Stack]:
-    """With one more sheet. If it is `revising`, the sheets that it is a new version of go."""
-    kept, last_overlaid = [], -1
+    """With one more sheet. If it is `revising`, the sheets that it is a new version of go.
+
+    If not, what it leaves of those counts as its own, and goes with the next version.
+    """
+    kept, last_overlaid, inherited = [], -1, []
     for old in stacks:
-        again = _described_again(old.frame, new.frame, samples)
-        in_both = old.frame.columns.isin(new.frame.columns)
-        leaving = again & in_both.all()
-        if revising and in_both.sum() > 1:
-            leaving |= _revised(old, new, again, in_both.all())[old.sheets]
-        if not leaving.all():
+        rows = _rows_in(new, old, samples)
+        shared = old.frame.columns.intersection(new.frame.columns)
+        leaving = (rows >= 0) & (len(shared) == old.frame.shape[1])
+        revised = _revised(old, new, rows, shared)[old.sheets] & (len(shared) > 1)
+        if not revising:
+            revised &= old.frame.columns.equals(new.frame.columns)
+            inherited += [old.frame[revised & ~leaving]] if revised.any() else []
+        elif n_lost := (revised & (rows < 0)).sum():
+            _log.warning("The new version of the metadata has %d rows fewer", n_lost)
+        if not (leaving := leaving | revised).all():
             kept.append(old.without(leaving))
-        if in_both.sum() > 1 and (again & ~leaving).any():
+        if len(shared) > 1 and ((rows >= 0) & ~leaving).any():
             last_overlaid = len(kept) - 1
+    if inherited:
+        new = Stack.of(pd.concat([*inherited, new.frame], ignore_index=True))
     for k in range(last_overlaid + 1, len(kept)):
         if kept[k].frame.columns.equals(new.frame.columns):
             return [*kept[:k], kept[k] + new, *kept[k + 1 :]]
     return [*kept, new]
 
 
-def _revised(old: Stack, new: Stack, again: NDArray, has_all_columns: bool) -> NDArray:
-    """The sheets that have the new one's file name and samples, or most of its samples anyway."""
-    shared, sizes = np.bincount(old.sheets, again), np.bincount(old.sheets)
+def _revised(old: Stack, new: Stack, rows: NDArray, shared: pd.Index) -> NDArray:
+    """The sheets with the new one's file name and samples, and those that it mostly copies."""
+    again, sizes = rows >= 0, np.bincount(old.sheets)
+    copied = again.copy()
+    copied[again] = (
+        old.frame[shared].to_numpy()[again] == new.frame[shared].to_numpy()[rows[again]]
+    ).all(axis=1)
+    n_again, n_copied = (np.bincount(old.sheets, each) for each in (again, copied))
     same_file = (old.files == new.files[0]) & (old.files != "")
-    return (same_file & (2 * shared >= np.minimum(sizes, len(new.frame)))) | (
-        has_all_columns & (2 * shared > np.maximum(sizes, len(new.frame)))
+    # Of a sheet with no name, nothing says that it is another file.
+    may_be_same = (old.files == "") | (len(shared) == old.frame.shape[1])
+    return (same_file & (2 * n_again >= np.minimum(sizes, len(new.frame)))) | (
+        may_be_same & (2 * n_copied > sizes)
     )
 
 
-def _described_again(old: pd.DataFrame, new: pd.DataFrame, samples: pd.DataFrame) -> NDArray:
-    """The rows of `old` whose sample has a row in `new`."""
-    theirs, ours = sample_ids(old, samples), sample_ids(new, samples)
-    if not ours.isin(samples["sample_id"]).any() and theirs.name in new:
-        ours = new[theirs.name]  # Its samples are still to come.
-    column = batch_column(old, samples) or batch_column(new, samples)
-    if column in old and column in new:
+def _rows_in(new: Stack, old: Stack, samples: pd.DataFrame) -> NDArray:
+    """For each row of `old`, the row of `new` that is of the same sample, or -1."""
+    theirs, ours = sample_ids(old.frame, samples), sample_ids(new.frame, samples)
+    if not ours.isin(samples["sample_id"]).any() and theirs.name in new.frame:
+        ours = new.frame[theirs.name]  # Its samples are still to come.
+    named = next((name for name in new.frame if key(name) in ("batch", "run")), None)
+    column = batch_column(old.frame, samples) or batch_column(new.frame, samples)
+    column = column or (None if new.files[0] in old.files else named)
+    if column in old.frame and column in new.frame:
         theirs, ours = (
-            ids + "\0" + frame[column].str.casefold() for ids, frame in ((theirs, old), (ours, new))
+            ids + "\t" + each.frame[column].str.casefold()
+            for ids, each in ((theirs, old), (ours, new))
         )
-    return theirs.isin(ours).to_numpy()
+    lasts = np.flatnonzero(~ours.duplicated(keep="last"))
+    return lookup(lasts, positions(theirs, ours.iloc[lasts]))

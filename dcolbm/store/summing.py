@@ -36,7 +36,7 @@ def with_earlier_reads(table: Table, store: Dataset) -> Table:
     cells.add(total.row, total.col, total.data)
     lineages = table.lineages and table.lineages + [""] * (len(taxa) - len(table.taxa))
     metadata = table.metadata
-    if metadata is None and store.metadata.shape[1]:
-        known = store.metadata[store.samples["sample_id"].isin(table.samples)].set_axis(columns)
+    if metadata is None and (inside := store.batch_metadata).shape[1]:
+        known = inside[store.samples["sample_id"].isin(table.samples)].set_axis(columns)
         metadata = known.reindex(range(len(table.samples))).fillna("")
     return replace(table, taxa=list(taxa), cells=cells, lineages=lineages, metadata=metadata)

@@ -1,5 +1,6 @@
 """A store of a thousand batches, against one of the same data in one batch."""
 
+import logging
 import shutil
 import tempfile
 import time
@@ -26,6 +27,7 @@ def megabytes(folder):
 
 
 def main():
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as name:
         folder, n_later = Path(name), 4 * ROUNDS + BACKLOG
         dcolbm.simulate(folder / "all.csv", samples=SIZE * (N_BATCHES + n_later))

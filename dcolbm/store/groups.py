@@ -3,15 +3,18 @@
 Zarr reads a missing chunk as zeros, so nothing is trusted without its checksum.
 """
 
+import asyncio
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
+from zarr.api.asynchronous import open_array
 from zarr.codecs import BloscCodec
+from zarr.core.sync import sync
 from zarr.storage import ObjectStore
 
 from dcolbm import tuning
@@ -56,23 +59,35 @@ class Group:
 
     def read(self, location: str, name: str) -> NDArray:
         """One array, or an error that names it."""
+        return self.read_all(location, [name])[name]
+
+    def read_all(self, location: str, names: Iterable[str] | None = None) -> dict[str, NDArray]:
+        """These arrays, or else all. They are asked for at once, as most of the time is waiting."""
+        wanted = list(self.checksums if names is None else names)
+
+        async def fetch_all() -> list[NDArray | BaseException]:
+            fetches = (_fetch(location, f"{self.path}/{name}") for name in wanted)
+            return await asyncio.gather(*fetches, return_exceptions=True)
+
+        found = zip(wanted, sync(fetch_all()), strict=True)
+        return {name: self._checked(location, name, array) for name, array in found}
+
+    def _checked(self, location: str, name: str, found: NDArray | BaseException) -> NDArray:
         damaged = f"{location}/{self.path}/{name} is missing or damaged"
-        try:
-            store = ObjectStore(backend(location), read_only=True)
-            stored = zarr.open_array(store, path=f"{self.path}/{name}", mode="r", zarr_format=3)
-            array = np.asarray(stored[...])
-        except MemoryError:
-            raise
-        except Exception as error:  # Each codec and backend has exceptions of its own.
-            raise StoreError(f"{damaged}: {first_line(error)}") from error
-        if array.dtype.kind == "T":
-            array = array.astype(object)
+        if isinstance(found, MemoryError):
+            raise found
+        if isinstance(found, BaseException):  # Each codec and backend has exceptions of its own.
+            raise StoreError(f"{damaged}: {first_line(found)}") from found
+        array = found.astype(object) if found.dtype.kind == "T" else found
         if _checksum(array) != self.checksums[name]:
             raise StoreError(f"{damaged}: its checksum differs from the one recorded")
         return array
 
-    def read_all(self, location: str) -> dict[str, NDArray]:
-        return {name: self.read(location, name) for name in self.checksums}
+
+async def _fetch(location: str, path: str) -> NDArray:
+    store = ObjectStore(backend(location), read_only=True)
+    stored = await open_array(store=store, path=path, mode="r", zarr_format=3)
+    return np.asarray(await stored.getitem(...))
 
 
 def checksums(arrays: Mapping[str, NDArray]) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -156,9 +156,15 @@ def check_may_leave(batch: Batch, batches: list[Batch]) -> None:
 
 
 def _same_file_name(batch: Batch, table: Table) -> bool:
-    sources = (batch.source, table.source)
-    are_files = all("sha256" in each for each in sources)
-    return are_files and len({stem(each["file"]).casefold() for each in sources}) == 1
+    ours, theirs = table.source, batch.source
+    are_files = "sha256" in ours and "sha256" in theirs
+    return are_files and _folded_stem(ours["file"]) == _folded_stem(theirs["file"])
+
+
+@lru_cache(1 << 16)
+def _folded_stem(file: str) -> str:
+    """Each table of a backlog asks for those of all the batches."""
+    return stem(file).casefold()
 
 
 def _cells(dataset: Dataset, ids: pd.Series, taxa: pd.Index, batch: str | None = None) -> csr_array:

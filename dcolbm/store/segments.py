@@ -29,9 +29,8 @@ class _InStore(Source):
     n_columns: int
 
     def read(self) -> csr_array:
-        names = ("data", "indices", "indptr")
-        parts = tuple(self.group.read(self.location, name) for name in names)
-        return csr_array(parts, (self.n_samples, self.n_columns))
+        parts = self.group.read_all(self.location, ("data", "indices", "indptr"))
+        return csr_array(tuple(parts.values()), (self.n_samples, self.n_columns))
 
     def checksums(self) -> list[int]:
         return list(self.group.checksums.values())

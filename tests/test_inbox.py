@@ -69,6 +69,7 @@ def test_a_fault_of_the_config_is_blamed_on_no_file(project):
 SHEETS = {
     "samples.tsv": "sample-id\tsite\tage\tbmi\n"
     + "".join(f"week1_{k}\tgut\t{k + 1}\t2{k}.5\n" for k in range(12)),
+    "turned.csv": "site,age,SampleID\n" + "".join(f"gut,{k + 1},week1_{k}\n" for k in range(12)),
     "env.csv": "id,age,pH\n" + "".join(f"week1_{k},{k + 1},7.{k}\n" for k in range(12)),
     "Metadata.csv": "name;age;x\n" + "".join(f"week1_{k};{k + 1};7\n" for k in range(12)),
     "metadata/anything.csv": "who,age,y\n" + "".join(f"week1_{k},{k + 1},7\n" for k in range(12)),

@@ -63,14 +63,17 @@ def _is_taxonomy(grid: Grid) -> bool:
 
 def _is_metadata(grid: Grid, name: str, known: Known) -> bool:
     """Its rows are samples, and its columns are not taxa."""
-    names, corner, ids = grid.header[1:1001], key(grid.header[0]), grid.column(0)
+    keys = list(map(key, grid.header[:1000]))
+    at = next((k for k, name in enumerate(keys) if re.fullmatch(r"sample(id|name)", name)), 0)
+    others = [k for k in range(len(keys)) if k != at]
+    names, corner, ids = [grid.header[k] for k in others], keys[at], grid.column(at)
     if not names or long.recognises(grid) or _are_taxa(names, known) or _are_taxa(ids, known):
         return False
     are_stored = 2 * sum(id_ in known.samples for id_ in ids) > len(ids)
     of_samples = are_stored or bool(SAMPLE_HEADING.fullmatch(corner))
     if TAXON_HEADING.fullmatch(corner) and not are_stored:
         return False
-    columns = [grid.column(k + 1) for k in range(len(names))]
+    columns = list(map(grid.column, others))
     cells = [cell for column in columns for cell in column if is_number(cell)]
     sparse = sum(not cell.strip("0.,") for cell in cells) > _SPARSE * len(cells)
     n_telling = sum(

@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import logging
 import os
 import signal
 import tempfile
@@ -228,6 +229,7 @@ def histories(folder, kills, modes=("keep", "replace", "sum", "error"), seed=0):
 
 
 def main():
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as name:
         found = histories(Path(name), 300, ("keep", "replace", "sum", "error") * 3)
     for title, counted in zip(("killed after", "step"), found, strict=True):

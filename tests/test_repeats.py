@@ -83,6 +83,7 @@ def test_a_name_that_is_used_for_every_run_loses_no_samples(ingest):
     ("table", "name", "mode", "words"),
     [
         (counts_of(2).add_prefix("s"), "week.csv", "keep", "give the file another name"),
+        (ORIGINAL.add_prefix("other", axis=0), "week.csv", "keep", "give the file another name"),
         (ORIGINAL[["s0", "s1"]], "week.csv", "keep", "2 of its 12 samples"),
         (CORRECTIONS["a cell"], "week_fixed.csv", "keep", "11 samples.*count twice"),
         (CORRECTIONS["fewer samples"], "week_fixed.csv", "sum", "10 samples.*count twice"),

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,8 +24,8 @@ def check_free(out: str | Path, overwrite: bool, for_model: bool = True) -> None
         raise InputError(f"{out} can't be a folder: a file is in the way")
     if out == Path.cwd() or out.is_mount():
         raise InputError(f"{out} can't be replaced as a whole: name a new folder inside it")
-    if (_aside(out) / OWN_FILES).exists() and not out.exists():
-        _aside(out).rename(out)  # A run was killed as it replaced this.
+    if (_aside(out) / OWN_FILES).exists() and not any(out.glob("*")):
+        _aside(out).replace(out)  # A run was killed as it replaced this.
     if not out.exists() or not any(out.iterdir()):
         return
     if not (out / OWN_FILES).exists():
@@ -80,7 +81,7 @@ def _is_inside(name: str) -> bool:
 
 
 def _aside(out: Path) -> Path:
-    return out.with_name(f".{out.name[:50]}.dcolbm-replaced")
+    return out.with_name(f".dcolbm-replaced-{zlib.crc32(os.fsencode(out.name)):08x}")
 
 
 def _others_files(out: Path) -> list[Path]:

@@ -90,9 +90,9 @@ class _Jobs(Workers):
         self._ended_idle = 0
 
     def replace_lost(self, present: bool) -> None:
-        if time.time() < self._next_look:
+        if time.monotonic() < self._next_look:
             return
-        self._next_look = time.time() + tuning.QUEUE_LOOK_SECONDS
+        self._next_look = time.monotonic() + tuning.QUEUE_LOOK_SECONDS
         for name in self._ended():
             _log.warning("Job %s has ended", self._jobs[name].job_id)
             self._close(name)
@@ -125,7 +125,7 @@ class _Jobs(Workers):
         """The jobs whose workers have gone for good, or that left the queue without any."""
         workers = self.states()
         connected = {str(each["name"]).partition("-")[0] for each in workers.values()}
-        self._last_seen |= dict.fromkeys(connected, now := time.time())
+        self._last_seen |= dict.fromkeys(connected, now := time.monotonic())
         return [
             name
             for name in self._jobs.keys() - connected

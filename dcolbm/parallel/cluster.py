@@ -136,7 +136,7 @@ def connect(
             client = stack.enter_context(local_client(options.workers or 0, memory))
             yield DaskExecutor(Workers(client, options.worker_wait))
             return
-        if isinstance(given, str):
+        if not isinstance(given, Client | Workers):
             given = stack.enter_context(client_of(given))
         workers = given if isinstance(given, Workers) else Workers(given, options.worker_wait)
         executor = DaskExecutor(workers)

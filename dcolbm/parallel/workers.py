@@ -38,7 +38,10 @@ class Workers:
 
     def threads(self) -> list[str]:
         """Each worker's address, once for each of its threads. It waits for the first."""
-        patience, start = self._patience if self._seen_any else self._first_patience, time.time()
+        patience, start = (
+            self._patience if self._seen_any else self._first_patience,
+            time.monotonic(),
+        )
         for attempt in itertools.count():
             threads = self.ask(lambda: self.client.scheduler.ncores())
             self.replace_lost(bool(threads))
@@ -46,7 +49,7 @@ class Workers:
                 break
             if not attempt:
                 _log.info("Waiting up to %g s for a worker", patience)
-            if time.time() - start > patience:
+            if time.monotonic() - start > patience:
                 raise self._given_up("no worker has been connected", patience)
             time.sleep(tuning.WATCH_SECONDS / 10)
         self._seen_any = True
@@ -58,7 +61,7 @@ class Workers:
         Dask gives a task to another worker than it was meant for only if one is there at the time.
         """
         results = self._started(lambda: self.client.gather(tasks, asynchronous=True))
-        last_work = time.time()
+        last_work = time.monotonic()
         try:
             while not concurrent.wait([results], tuning.WATCH_SECONDS).done:
                 workers = self.states()
@@ -69,10 +72,10 @@ class Workers:
                 # The scheduler drops a silent worker in its own time, and the rest then go on.
                 grace = tuning.SILENT_WORKER_GRACE_SECONDS if silent else 5 * tuning.WATCH_SECONDS
                 if any(working):
-                    last_work = time.time()
+                    last_work = time.monotonic()
                 elif meant_for - workers.keys():
                     return None
-                elif time.time() - last_work > self._patience + grace:
+                elif time.monotonic() - last_work > self._patience + grace:
                     raise self._given_up("no worker has done any work", self._patience + grace)
             self.note_progress()
             return list(results.result())
@@ -145,8 +148,10 @@ class Workers:
         """By our own clock, as the scheduler's may differ."""
         for worker, state in workers.items():
             if self._heard.get(worker, (None,))[0] != state["last_seen"]:
-                self._heard[worker] = state["last_seen"], time.time()
-        return {w for w in workers if time.time() - self._heard[w][1] > 5 * tuning.WATCH_SECONDS}
+                self._heard[worker] = state["last_seen"], time.monotonic()
+        return {
+            w for w in workers if time.monotonic() - self._heard[w][1] > 5 * tuning.WATCH_SECONDS
+        }
 
     def _started(self, work: Callable[[], Awaitable[T]]) -> "concurrent.Future[T]":
         async def started() -> T:

@@ -77,7 +77,10 @@ def _tidy_uploads(project: Config) -> int:
         paths += staged_in(Path(project.places.inbox, kind))
 
     def is_abandoned(path: Path) -> bool:
-        touched = max(each.stat().st_ctime for each in (path, *path.glob("*")))
+        try:
+            touched = max(each.stat().st_ctime for each in (path, *path.glob("*")))
+        except FileNotFoundError:  # It has just ended.
+            return False
         return time.time() - touched > tuning.ABANDONED_UPLOAD_HOURS * 3600
 
     return sum(map(remove, filter(is_abandoned, paths)))

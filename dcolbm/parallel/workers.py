@@ -81,6 +81,9 @@ class Workers:
             return list(results.result())
         except KilledWorker as error:
             raise dying() from error
+        except OSError:
+            self.states()  # This raises if it was the scheduler that failed, and not the task.
+            raise
         except concurrent.CancelledError as error:
             raise self._lost() from error
         finally:

@@ -11,8 +11,8 @@ import pandas as pd
 
 import dcolbm
 from bench.measure import dcolbm_command, heading, row
+from bench.update import CONFIG
 
-CONFIG = 'store = "store"\ninbox = "inbox"\nresults = "results"\nsettle_seconds = 0\n'
 N_BATCHES, SIZE, ROUNDS, BACKLOG = 1000, 10, 7, 290
 
 

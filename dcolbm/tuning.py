@@ -34,6 +34,7 @@ TRANSFER_BYTES = 5 << 20  # A part of a large file. S3 takes none that is smalle
 
 LEAST_SHARED_READS = 0.05  # A batch with less in the store's taxa was processed in another way.
 TELLING_CELLS = 5  # Above 1 read. Two blanks can agree in fewer by chance.
+TELLING_READS = 5  # Two sequencings agree on so high a count less than one time in five.
 SAME_READS_NOISE = 0.3  # Of the counting noise. A sample that was sequenced again has all of it.
 COMPARED_SAMPLES = 60  # Of a table, with the store's: enough to tell, in milliseconds.
 REFERENCE_SAMPLES = 400  # Of the store, so that most kinds of sample are among them.

@@ -50,6 +50,10 @@ class Annotations:
             self.metadata + later.metadata,
         )
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.taxonomies or self.trees or self.metadata)
+
     def has(self, entry: object) -> bool:
         return any(entry is each for each in (*self.taxonomies, *self.trees, *self.metadata))
 

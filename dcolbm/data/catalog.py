@@ -87,9 +87,7 @@ class Catalog:
         frame = pd.DataFrame() if table.metadata is None else table.metadata
         sizes = len(table.taxa), len(table.samples), n_missing
         batch = Batch(uuid.uuid4().hex, name, counts, table.source, *sizes, list(frame))
-        return cls.of_batch(
-            batch, runs, table.labels() | {"metadata": frame.to_numpy(object).ravel()}
-        )
+        return cls.of_batch(batch, runs, table.labels() | {"metadata": frame.to_numpy(object)})
 
     @classmethod
     def of_batch(cls, batch: Batch, runs: list[Run], labels: dict[str, NDArray]) -> Self:

@@ -74,10 +74,8 @@ def remove_result(out: Path) -> int:
 
 
 def _is_inside(name: str) -> bool:
-    return not (Path(name).is_absolute() or {".."} & set(Path(name).parts)) and name not in (
-        "",
-        ".",
-    )
+    leaves = Path(name).is_absolute() or ".." in Path(name).parts
+    return not leaves and name not in ("", ".")
 
 
 def _aside(out: Path) -> Path:

@@ -38,10 +38,8 @@ class Workers:
 
     def threads(self) -> list[str]:
         """Each worker's address, once for each of its threads. It waits for the first."""
-        patience, start = (
-            self._patience if self._seen_any else self._first_patience,
-            time.monotonic(),
-        )
+        patience = self._patience if self._seen_any else self._first_patience
+        start = time.monotonic()
         for attempt in itertools.count():
             threads = self.ask(lambda: self.client.scheduler.ncores())
             self.replace_lost(bool(threads))

@@ -63,11 +63,8 @@ class Delivery:
 
 class Inbox:
     def __init__(self, location: str, settle_seconds: float) -> None:
-        self.location, self._settle, self._in_bucket = (
-            location,
-            settle_seconds,
-            backend.is_url(location),
-        )
+        self.location, self._settle = location, settle_seconds
+        self._in_bucket = backend.is_url(location)
         self._lock, self._arriving = threading.Lock(), set[str]()
         if not self._in_bucket:
             Path(location).mkdir(parents=True, exist_ok=True)

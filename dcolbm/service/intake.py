@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from dcolbm.data.annotations import Annotations
@@ -43,6 +44,10 @@ class Intake:
         self._given = Annotations.named_by(self.project.ingest)
         self._for_fit = Annotations.named_by(self.project.fit)
         self._kinds: dict[Delivery, str] = {}
+
+    @cached_property
+    def _known_from_config(self) -> Known:
+        return self._given.known() | self._for_fit.known()
 
     def run(self) -> None:
         """All the files go in one commit, unless the config could then not be fitted."""
@@ -120,7 +125,7 @@ class Intake:
 
     def _read(self, delivery: Delivery, path: Path, known: Known) -> Table | Annotations:
         try:
-            known |= self._given.known() | self._for_fit.known()
+            known |= self._known_from_config
             kind = self._kinds[delivery] = delivery.kind or kind_of(path, known)
             if kind != "table":
                 _log.info("%s is taken as %s", delivery.name, kind)

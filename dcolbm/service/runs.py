@@ -119,8 +119,7 @@ class BucketRuns(Runs):
     """A bucket has no rename. Files go to `runs/N-x/`, and `runs/N.json` publishes them."""
 
     def numbers(self) -> list[int]:
-        stems = (name.removesuffix(".json") for name in backend.files(self.location, "runs"))
-        return sorted(map(int, filter(str.isdecimal, stems)))
+        return backend.numbers(self.location, "runs")
 
     def files(self, number: int) -> list[str]:
         names = backend.files(self.location, self._prefix(number))

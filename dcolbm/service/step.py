@@ -128,7 +128,6 @@ def _is_due(project: Config, runs: Runs, last: Run | None, in_any_case: bool) ->
 def _refit(project: Config, runs: Runs, earlier: Model | None, cold: bool) -> Run | None:
     """The run that this published, unless another update was quicker."""
     number, result = max(runs.numbers(), default=0) + 1, project.scratch / "run"
-    remove(result)
     with in_use(project.places.store) as store, cluster_options(project) as cluster:
         stamp = Stamp(
             number,

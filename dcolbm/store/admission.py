@@ -81,7 +81,7 @@ def check_taxonomy(taxonomy: pd.Series, dataset: Dataset) -> None:
 
 
 def _check_lineages(table: Table, lineages: NDArray, known: NDArray) -> None:
-    for k in _renamed(table.taxa, lineages, known):
+    if (k := next(_renamed(table.taxa, lineages, known), None)) is not None:
         raise InputError(
             f"held back: its {table.taxa[k]!r} is {lineages[k]!r}, and the store's is "
             f"{known[k]!r}. {_OWN_NUMBERS}. {_OVERRIDE}"

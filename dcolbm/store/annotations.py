@@ -1,7 +1,6 @@
 """How a store keeps its taxonomy, its tree and its metadata. A group's path tells its kind."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -48,8 +47,9 @@ class StoredAnnotations:
 
     def compacted(self, samples: pd.DataFrame) -> "StoredAnnotations":
         """The same in effect, without what is hidden. Version 1 kept all that it was given."""
-        none: list[Stack] = []
-        stacks = reduce(lambda old, new: stacked(old, new, samples, False), self.stacks, none)
+        stacks: list[Stack] = []
+        for stack in self.stacks:
+            stacks = stacked(stacks, stack, samples, revising=False)
         return replace(self, stacks=stacks).updated(Annotations(), "", samples)
 
     def written(self, earlier: list[Group], write: Write) -> list[Group]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -15,7 +14,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 
 from dcolbm import tuning
 from dcolbm.errors import StoreError, first_line
-from dcolbm.io.atomic import atomic
+from dcolbm.io.atomic import atomic, remove
 
 _CLIENT_VARIABLE = re.compile(
     r"(?:AWS|AZURE|GOOGLE)_(ALLOW_HTTP|ALLOW_INVALID_CERTIFICATES|(?:CONNECT_|READ_)?TIMEOUT"
@@ -93,6 +92,12 @@ def files(location: str, folder: str) -> list[str]:
     return _listed(location, folder, folders=False)
 
 
+def numbers(location: str, folder: str) -> list[int]:
+    """Of a folder's files that are named N.json, in order."""
+    stems = (name.removesuffix(".json") for name in files(location, folder))
+    return sorted(map(int, filter(str.isdecimal, stems)))
+
+
 def folders(location: str, folder: str) -> list[str]:
     return _listed(location, folder, folders=True)
 
@@ -140,12 +145,11 @@ def discard(location: str, folder: str) -> int:
     """Remove a folder of ours, as far as that can be done. Returns the bytes that it held."""
     size = 0
     with suppress(BaseError, OSError):
+        if not is_url(location):
+            return remove(Path(location, folder))
         entries = obstore.list(backend(location), folder).collect()
         size = sum(entry["size"] for entry in entries)
-        if is_url(location):
-            obstore.delete(backend(location), [entry["path"] for entry in entries])
-    if not is_url(location):
-        shutil.rmtree(Path(location, folder), ignore_errors=True)
+        obstore.delete(backend(location), [entry["path"] for entry in entries])
     return size
 
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,12 @@ class Draft:
         self._ids_may_repeat = False
         self._annotations = StoredAnnotations.read(writer.location, self._base.annotations)
         self._taxon_check = TaxonCheck(one_study or bool(self._old.batches))
-        self._refresh()
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        withdrawn = [*self._base.withdrawn, *self._corrected]
+        catalog = Catalog.joined([self._old, self._new])
+        return Dataset(catalog, withdrawn, self._annotations.in_force)
 
     def known(self) -> Known:
         """The ids that help to orient a table."""
@@ -76,11 +82,11 @@ class Draft:
 
     def annotate(self, annotations: Annotations, file: str) -> None:
         """`file` is the name of the metadata's."""
-        if not (annotations.taxonomies or annotations.trees or annotations.metadata):
+        if annotations.is_empty:
             return
         self._given.append((annotations, file))
         self._annotations = self._annotations.updated(annotations, file, self.dataset.samples)
-        self._refresh()
+        self._changed()
 
     def admit(self, name: str, table: Table, options: IngestOptions, given: Annotations) -> None:
         """Add a table if it may join. `given` are the annotations that came with it."""
@@ -139,12 +145,10 @@ class Draft:
         self._new = Catalog.joined([self._new, catalog])
         if is_full(sum(cost_of(run) for run in self._new.runs if isinstance(run, HeldRun))):
             self._new = packed(self._new, (), self._writer.keep)
-        self._refresh()
+        self._changed()
 
-    def _refresh(self) -> None:
-        withdrawn = [*self._base.withdrawn, *self._corrected]
-        catalog = Catalog.joined([self._old, self._new])
-        self.dataset = Dataset(catalog, withdrawn, self._annotations.in_force)
+    def _changed(self) -> None:
+        vars(self).pop("dataset", None)
 
     def _free_name(self, name: str, table: Table) -> str:
         taken = {batch.name for batch in self.dataset.batches}

@@ -53,8 +53,7 @@ def latest(location: str) -> Manifest:
 
 def latest_number(location: str) -> int:
     """Of a manifest that may have been lost."""
-    stems = (name.removesuffix(".json") for name in backend.files(location, "manifests"))
-    number = max(map(int, filter(str.isdecimal, stems)), default=0)
+    number = max(backend.numbers(location, "manifests"), default=0)
     while backend.exists(location, path_of(number + 1, "receipts")):
         number += 1
     return number

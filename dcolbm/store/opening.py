@@ -79,7 +79,7 @@ def in_use(store: Store | str | Path) -> Iterator[Store]:
 def ingest_tables(location: str | Path, data: Sequence[Data], options: IngestOptions) -> Store:
     """Create a store or append to it, with one batch for each table: all of them, or none."""
     added = Annotations.named_by(options)
-    if not (data or added.taxonomies or added.trees or added.metadata):
+    if not data and added.is_empty:
         raise InputError("name a table to ingest, or a taxonomy, a tree or metadata")
     file = file_name(options.files().get("metadata", ""))
     with drafting(location) as draft:
@@ -167,10 +167,11 @@ def read_input(data: Data, options: InputOptions, known: Known) -> Table:
     _log.info("Reading %s", printable(str(data)) if _is_path(data) else type(data).__name__)
     if not _is_path(data):
         table = objects.table_of(data, options.orientation, known)
-    elif backend.is_url(path := backend.absolute(data) if backend.is_url(data) else data):
-        table = _read_url(path, options.orientation, known)
     else:
-        table = read_table(path, options.orientation, known)
+        path = backend.absolute(data) if backend.is_url(data) else data  # file:// gives a path
+        table = (_read_url if backend.is_url(path) else read_table)(
+            path, options.orientation, known
+        )
     source = table.source
     size = f"{len(table.taxa):,} taxa x {len(table.samples):,} samples"
     _log.info("%s is %s: %s", source["file"], source["format"], size)

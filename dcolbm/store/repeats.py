@@ -53,10 +53,12 @@ class Repeats:
     def _relabels(self, batch: Batch) -> bool:
         """Whether it is that batch's file with other lineages or metadata."""
         catalog, table = self.dataset.catalog, self.table
+        if not _same_file_name(batch, table):
+            return False
         own = catalog.subset(np.array([each is batch for each in catalog.batches]), [])
         lineages = set(zip(table.taxa, table.lineages or (), strict=False))
         cells = () if table.metadata is None else table.metadata.to_numpy().ravel()
-        return _same_file_name(batch, table) and not (
+        return not (
             lineages <= set(zip(own.taxa, own.lineages, strict=True))
             and Counter(cells) <= Counter(own.metadata)
         )
@@ -76,12 +78,17 @@ class Repeats:
             return None
         if self.mode == "error" and n_ids[k]:
             return None
-        same_reads, most = n_copied[k] or self._has_reads_of(k), 2 * shared >= batch.n_samples
-        mostly = 2 * shared >= len(self.digests)
-        if (same_reads or (most and mostly)) if self.mode == "replace" else (same_reads and most):
-            return batch
-        if not same_reads and (self.mode == "sum" or (self.mode == "replace" and most)):
+        same_reads = n_copied[k] or self._has_reads_of(k)
+        most_of_batch, most_of_table = (
+            2 * shared >= n for n in (batch.n_samples, len(self.digests))
+        )
+        if same_reads:
+            if most_of_batch or self.mode == "replace":
+                return batch
+        elif self.mode == "sum":
             return None
+        elif self.mode == "replace" and most_of_batch:
+            return batch if most_of_table else None
         raise InputError(
             f"held back: it has the file name of batch {batch.name!r} and {shared:.0f} of its "
             f"{batch.n_samples} samples, but too little else to be surely its correction. If it "
@@ -180,7 +187,7 @@ def _cells(dataset: Dataset, ids: pd.Series, taxa: pd.Index, batch: str | None =
 def _mostly_equal(first: csr_array, second: csr_array) -> bool:
     """In the values that are too large, or too fine, to recur by chance."""
     cells = first.tocoo()
-    telling = (cells.data >= tuning.TELLING_CELLS) | (cells.data % 1 > 0)
+    telling = (cells.data >= tuning.TELLING_READS) | (cells.data % 1 > 0)
     if telling.sum() < 2 * tuning.TELLING_CELLS:
         return False
     return bool(

@@ -118,7 +118,7 @@ class Writer:
         return committed
 
     def _catch_up(self) -> None:
-        for number in range(self.base.number + 1, manifest.latest(self.location).number + 1):
+        for number in range(self.base.number + 1, manifest.latest_number(self.location) + 1):
             self.base = manifest.read(self.location, number)
             if self.id in self.base.barred:
                 raise StoreError(

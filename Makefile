@@ -24,7 +24,8 @@ test: install
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(PYTHON) tools/lower_bounds.py > $(OLDEST)/bounds.txt
-	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/bounds.txt --editable ".[dev]"
+	PIP_CONSTRAINT=$(abspath $(OLDEST))/bounds.txt $(OLDEST)/bin/python -m pip install --quiet --editable ".[dev]"
+	$(OLDEST)/bin/lint-imports
 	$(OLDEST)/bin/python -m pytest --numprocesses 2
 
 # After a change to an option or to a public docstring.

@@ -4,8 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
-project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-extras = (each for name, each in project["optional-dependencies"].items() if name != "dev")
-for requirement in sum(extras, project["dependencies"]):
+settings = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+project, for_building = settings["project"], settings["build-system"]["requires"]
+extras = project["optional-dependencies"].values()
+for requirement in sum(extras, for_building + project["dependencies"]):
     if bound := re.match(r"([\w-]+)(?:\[\w+\])?>=([\w.]+)", requirement):
         print(*bound.groups(), sep="==")

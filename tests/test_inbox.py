@@ -335,3 +335,11 @@ def test_repeated_ids_keep_their_own_metadata_or_are_refused(tmp_path, column):
         assert list(store.metadata["run"]) == ["r1"] * 12 + ["r2"] * 12
     else:
         assert "no column of the metadata names the batch" in rejected["r2.csv"]
+
+
+def test_a_backlog_is_one_commit_and_one_shard(project, tmp_path):
+    for _ in range(28):
+        project.deliver()
+    project.check_finishes()
+    store = dcolbm.open_store(tmp_path / "store")
+    assert (len(store.batches), store.manifest.number, len(store.table.shards)) == (30, 1, 1)

@@ -46,11 +46,6 @@ class CountTable:
         return sum(shard.n_nonzero for shard in self.shards)
 
     @property
-    def n_missing(self) -> int:
-        """In the sources of its shards."""
-        return sum(shard.source.n_missing for shard in self.shards)
-
-    @property
     def step_cost(self) -> float:
         """About what one step of EM costs, in non-zeros."""
         return self.n_nonzero + tuning.NODE_COST * sum(self.shape) + tuning.STEP_OVERHEAD

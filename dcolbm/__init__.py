@@ -12,6 +12,8 @@ _HOMES = {
     "collection": "api.fitting",
     "assign": "api.assigning",
     "export_biom": "api.assigning",
+    "compare": "api.comparing",
+    "Comparison": "api.comparing",
     "load": "api.model",
     "Model": "api.model",
     "Collection": "api.model",

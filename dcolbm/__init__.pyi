@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pandas import DataFrame, Series
 
 from dcolbm import figures as figures
+from dcolbm.api.comparing import Comparison as Comparison
 from dcolbm.api.model import Collection as Collection
 from dcolbm.api.model import Model as Model
 from dcolbm.api.model import load as load
@@ -99,6 +100,11 @@ def fit(
     report: bool = True,
     scheduler: str | Any = None,
     scratch: str | Path | None = None,
+    study: str | None = None,
+    reference: str | Sequence[str] = (),
+    categories: str | Sequence[str] = (),
+    numbers: str | Sequence[str] = (),
+    compare: str | Sequence[str] = (),
     adjust_for: str | None = None,
 ) -> Model:
     r"""Find groups of taxa and groups of samples, together, in a table.
@@ -180,7 +186,7 @@ def fit(
     resamples : int, default 10
         Refits that measure stability. 0 skips them.
     subject : str, optional
-        A metadata column: resamples keep each subject whole. As COLUMN.
+        A metadata column: the samples of one subject count as one. As COLUMN.
     init : {'auto', 'tree', 'spectral'}, default 'auto'
         The start. With a tree or lineages, auto tries both.
     method : {'auto', 'exact', 'stochastic'}, default 'auto'
@@ -211,6 +217,17 @@ def fit(
         Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
     scratch : str | Path, optional
         For temporary stores, which workers must see. By default, beside the result.
+    study : str, optional
+        A metadata column, or `batch`: compare within studies, and say which types recur. As
+        COLUMN.
+    reference : str | Sequence[str], optional
+        Compare the other categories with this one, not with the rest. As VALUE.
+    categories : str | Sequence[str], optional
+        Compared columns whose numbers are codes. As COLUMNS.
+    numbers : str | Sequence[str], optional
+        Compared columns that are measurements. As COLUMNS.
+    compare : str | Sequence[str], optional
+        Metadata columns to compare the types, blocks and shares by. As COLUMNS.
     adjust_for : str, optional
         A metadata column of studies, or `batch`: each gets its own taxon levels. As COLUMN.
 
@@ -362,7 +379,7 @@ def collection(
     resamples : int, default 10
         Refits that measure stability. 0 skips them.
     subject : str, optional
-        A metadata column: resamples keep each subject whole. As COLUMN.
+        A metadata column: the samples of one subject count as one. As COLUMN.
     workers : int, optional
         Start a local Dask cluster of this many workers. 0: one thread, no cluster.
     memory_limit : str, optional
@@ -447,7 +464,7 @@ def assign(
     data : path or object, as for `fit`
         The new samples.
     out : str | Path, optional
-        A folder for `samples.tsv`.
+        A folder for `samples.tsv` and `map.tsv`.
     overwrite : bool, default False
         Replace an earlier result in `out`.
     orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
@@ -478,7 +495,8 @@ def assign(
     -------
     pandas.DataFrame
         Each sample's `block`, `probability` and `type`, and whether it `fits` any block at all.
-        `unknown_share` is the share of its reads in taxa that the model has no block for.
+        `unknown_share` is the share of its reads in taxa that the model has no block for. Then come
+        its similarity to each type, from 0 to 1, and its place on the map.
 
     Examples
     --------
@@ -531,6 +549,8 @@ def export_biom(
 ) -> None:
     r"""Write a table summed by a model's taxon blocks, in BIOM 1. Other taxa are `unassigned`.
 
+    The samples carry their metadata, their block and their type.
+
     Parameters
     ----------
     model : Model | str | Path
@@ -571,6 +591,59 @@ def export_biom(
     >>> dcolbm.export_biom(dcolbm.fit("table.tsv"), "table.tsv", "blocks.biom")
     >>> dcolbm.info("blocks.biom")["n_samples"]
     200
+    """
+
+def compare(
+    model: Result | str | Path,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    by: str | Sequence[str] = (),
+    subject: str | None = None,
+    study: str | None = None,
+    reference: str | Sequence[str] = (),
+    categories: str | Sequence[str] = (),
+    numbers: str | Sequence[str] = (),
+    metadata: str | Path | Series | DataFrame | None = None,
+) -> Comparison:
+    r"""Test how types, blocks and shares of reads differ with columns, and say which types recur.
+
+    `subject` and `study` are by default those of the fit.
+
+    Parameters
+    ----------
+    model : Model | str | Path
+        A model, or the folder of a result.
+    out : str | Path, optional
+        A folder for the tables.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    by : str | Sequence[str], optional
+        The metadata columns to compare: categories or numbers. As COLUMNS.
+    subject : str, optional
+        A metadata column: the samples of one subject count as one. As COLUMN.
+    study : str, optional
+        A metadata column, or `batch`: compare within studies, and say which types recur. As
+        COLUMN.
+    reference : str | Sequence[str], optional
+        Compare the other categories with this one, not with the rest. As VALUE.
+    categories : str | Sequence[str], optional
+        Compared columns whose numbers are codes. As COLUMNS.
+    numbers : str | Sequence[str], optional
+        Compared columns that are measurements. As COLUMNS.
+    metadata : str | Path | Series | DataFrame, optional
+        More columns than the fit had, or newer ones.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> truth = dcolbm.simulate("table.tsv", samples=200, studies=2, study_effect=1, seed=1)
+    >>> model = dcolbm.fit("table.tsv", metadata=truth / "metadata.tsv")
+    >>> bool(dcolbm.compare(model, by="study").tests["p_value"][0] < 0.001)
+    True
     """
 
 def info(

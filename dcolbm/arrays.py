@@ -53,3 +53,8 @@ def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
     reached = np.cumsum(costs) - costs / 2
     inner = np.searchsorted(reached, costs.sum() * np.arange(1, n_runs) / n_runs)
     return np.unique([0, *inner, len(costs)])
+
+
+def with_values(matrix: csr_array, values: NDArray) -> csr_array:
+    """The same stored cells, with other values."""
+    return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)

@@ -2,7 +2,14 @@
 
 import inspect
 
-from dcolbm.report.structure import composition, enrichment, merge_tree, rank_flow, table
+from dcolbm.report.structure import (
+    composition,
+    enrichment,
+    merge_tree,
+    rank_flow,
+    sample_map,
+    table,
+)
 from dcolbm.report.studies import partition, proportions
 from dcolbm.report.trust import certainty, convergence, criterion, depths, stability, variance
 
@@ -17,6 +24,7 @@ __all__ = [
     "partition",
     "proportions",
     "rank_flow",
+    "sample_map",
     "stability",
     "table",
     "variance",

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -103,6 +103,7 @@ def _checked(spec: Field[Any], value: Any) -> Any:
     return value
 
 
+_SUBJECT = "A metadata column: the samples of one subject count as one."
 READING = ("format", "sheet", "ignore_columns", "value_column", "ranks")
 
 
@@ -252,9 +253,7 @@ class ModelOptions(Options):
         None, int, "Independent searches. By default 2 to 9: until they agree.", least=1, most=1000
     )
     resamples: int = option(10, int, "Refits that measure stability. 0 skips them.", most=1000)
-    subject: str | None = option(
-        None, str, "A metadata column: resamples keep each subject whole.", metavar="COLUMN"
-    )
+    subject: str | None = option(None, str, _SUBJECT, metavar="COLUMN")
 
 
 @dataclass(frozen=True)
@@ -288,15 +287,74 @@ class PriorOptions(Options):
 
 
 @dataclass(frozen=True)
+class QuestionOptions(Options):
+    study: str | None = option(
+        None,
+        str,
+        "A metadata column, or `batch`: compare within studies, and say which types recur.",
+        metavar="COLUMN",
+    )
+    reference: tuple[str, ...] = option(
+        (), list, "Compare the other categories with this one, not with the rest.", metavar="VALUE"
+    )
+    categories: tuple[str, ...] = option(
+        (), list, "Compared columns whose numbers are codes.", metavar="COLUMNS"
+    )
+    numbers: tuple[str, ...] = option(
+        (), list, "Compared columns that are measurements.", metavar="COLUMNS"
+    )
+
+
+@dataclass(frozen=True)
+class _ByOptions(Options):
+    by: tuple[str, ...] = option(
+        (), list, "The metadata columns to compare: categories or numbers.", metavar="COLUMNS"
+    )
+    subject: str | None = option(None, str, _SUBJECT, metavar="COLUMN")
+
+
+@dataclass(frozen=True)
+class CompareOptions(QuestionOptions, _ByOptions):
+    metadata: "str | Path | pd.Series | pd.DataFrame | None" = option(
+        None, Path, "More columns than the fit had, or newer ones."
+    )
+
+
+@dataclass(frozen=True)
 class FitOptions(
-    ComputeOptions, PriorOptions, SearchOptions, ModelOptions, FilterOptions, IngestOptions
+    QuestionOptions,
+    ComputeOptions,
+    PriorOptions,
+    SearchOptions,
+    ModelOptions,
+    FilterOptions,
+    IngestOptions,
 ):
+    compare: tuple[str, ...] = option(
+        (), list, "Metadata columns to compare the types, blocks and shares by.", metavar="COLUMNS"
+    )
     adjust_for: str | None = option(
         None,
         str,
         "A metadata column of studies, or `batch`: each gets its own taxon levels.",
         metavar="COLUMN",
     )
+
+    def comparison(self) -> CompareOptions:
+        """What the fit itself was asked to compare."""
+        shared = {each.name: getattr(self, each.name) for each in fields(QuestionOptions)}
+        return self.completing(CompareOptions(by=self.compare, **shared))
+
+    def completing(self, asked: CompareOptions) -> CompareOptions:
+        """With the fit's subjects and studies where it names none, unless they are compared."""
+        known = {"subject": self.subject, "study": self.study or self.adjust_for}
+        compared = [name.casefold() for name in listed_names(asked.by)]
+        inherited: dict[str, Any] = {
+            role: column
+            for role, column in known.items()
+            if column and getattr(asked, role) is None and column.casefold() not in compared
+        }
+        return replace(asked, **inherited)
 
 
 @dataclass(frozen=True)

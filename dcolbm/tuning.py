@@ -17,6 +17,7 @@ SAMPLE_COST = 8  # A sweep spends about as long on a sample as on this many of i
 ZARR_CHUNK_ELEMENTS = 1 << 21  # So that each array of a shard is one file, and one request.
 CHUNK_NONZERO = (1 << 20, 1 << 22)  # The least and the most that the kernel takes in one call.
 CHUNK_NONZERO_PER_TAXON = 2  # A chunk pays for each of its taxa, so a wide table has larger ones.
+WRITTEN_CELLS = 1 << 20  # Of a TSV file at once, as text takes several times the numbers' memory.
 CELLS_AT_ONCE = 1 << 16  # Expected values take a row of memberships for each cell.
 
 # A store that grows
@@ -144,6 +145,7 @@ TAXON_STRIDE = 4  # Of the lighter taxa, every so-manyth is.
 MOST_STUDY_EFFECT = 4  # On a taxon's x, up or down: sixteenfold in a common taxon's share.
 MOST_TERMS = 100  # Each term is a feature of every node, and a row of the regression.
 FEWEST_NUMBERS = 6  # A column with fewer distinct numbers reads as categories.
+LONGEST_RUN_OF_CODES = 500  # More whole numbers without a gap are counts of something.
 NUMBERS_SHARE = 0.5  # In a column with more of them, a word is taken for a slip of the hand.
 COEFFICIENT_SD = 5  # Of a weak prior. A category that a block lacks would have an infinite one.
 COLD_REGRESSION_STEPS = 40  # Of L-BFGS, from constant proportions.
@@ -253,6 +255,39 @@ MIXTURE_SURPLUS = 2  # The same for one axis alone, where no split can mend a mi
 MIXTURE_STEPS = 15  # Of EM on one axis. Later ones move few nodes.
 REFIT_TOLERANCE = 5e-4  # Of the gain over 1 x 1. Later sweeps move hardly any node.
 
+# The map
+
+MAP_AXES = 10  # Two are drawn. Ten keep nine in ten of a sample's neighbours of its own kind.
+MAP_POWER_STEPS = 8  # The leading axes are then exact to plotting, and the last nearly so.
+TRANSLATION_PRIOR_SAMPLES = 1  # A study that shares no block with another is then not moved.
+TREE_SHARES = (0, 0.3, 0.6, 0.8, 0.9, 0.97)  # Of the taxa's variance, that ancestry may explain.
+LEAST_AXIS_SHARE = 0.02  # Of an axis's variance, taken to lie between taxa, and also within them.
+LEAST_MAP_FOLD = 0.1  # A cell's score is linear, and no mean is below zero.
+
+# Shares, diversity and markers
+
+COMMON_DEPTH_QUANTILE = 0.1  # Diversity is at the lowest depth that is at least half of this one.
+SERIES_READS = 8  # With more of a taxon's reads expected, two moments give Shannon's term to 0.001.
+MARKER_CELLS = 1 << 21  # Medians and effect sizes are exact up to so many non-zeros.
+MARKER_PREVALENCE = 0.25  # Of the side where it is higher: a marker is typical of its group.
+MARKER_EFFECT = 0.2  # Cliff's delta. A taxon in a quarter of the group and in no other has 0.25.
+MARKER_Z = 2  # Standard errors of that delta, which a group of one or two reaches by chance.
+MOST_MARKERS = 100  # Of a group, in each direction. Between habitats, nearly every taxon is one.
+
+# Comparisons
+
+CONFIDENCE = 0.95  # Of every interval.
+PERMUTATIONS = (199, 9999)  # The least and the most. Beyond them, a fitted tail gives the p-value.
+PERMUTATION_WORK = 1e9  # Products in all of one test's permutations: about a second.
+ENOUGH_REACHED = 200  # Permutations as extreme as the table. They give its p-value to 7%.
+UNSEEN_SQUARES = 2  # Added to the residuals of a group with no member: about Wilson's interval.
+MOST_CATEGORIES = 1000  # Of a compared column. Each takes a pass over the samples.
+CONFOUNDING_ASSOCIATION = 0.1  # Two yes-or-no columns that agree in 70% of the samples reach it.
+CONFOUNDING_CHI_SQUARE = 7  # Times the units, an association is about χ²: chance gives 1% so high.
+CONFOUNDING_BINS = 4  # Of a column of numbers, to tell what goes with it.
+RECURRING_UNITS = 3  # Samples, or subjects, from which a study counts as having a type.
+RECOGNISED_SHARE = 0.5  # Of those, that what was learnt on the other studies must give the type.
+
 # Collections
 
 MANY_TABLES = 40  # With more, fitting each alone would take most of the time.
@@ -299,6 +334,9 @@ TELLING_ASSOCIATION = 0.1  # A metadata column that follows the blocks less is n
 WORRYING_ASSOCIATION = 0.3  # Blocks that follow the depth or the study so far get a warning.
 WORRYING_DEPTH_RATIO = 2  # But not if their median depths are all nearer than this.
 NOTABLE_FOLD = 1.5  # A smaller enrichment is not worth naming.
-TRACE_SHARE = 1e-4  # Added to both shares of a fold, so that a trace can't be a marker.
+TRACE_SHARE = 1e-4  # A share that is as good as none, added where a zero would have no log.
+EFFECTS_SHOWN = 6  # Of a column, in words. The file has them all.
+MARKERS_SHOWN = 4  # Of a group, likewise.
+MAP_SAMPLES_SHOWN = 500  # Of each type. More points only hide those beneath them.
 GROUPS_SHOWN = 4  # Of a collection, as each takes seconds to draw.
 HEATMAP_BINS = (160, 240)  # Of taxa and of samples: about what the picture can show.

@@ -17,6 +17,7 @@ from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.inference.em import from_memberships
 from dcolbm.io.newick import parse_tree
 from dcolbm.io.read import read_tree
+from dcolbm.model import brownian
 from dcolbm.model.hierarchy import Hierarchy, pruned
 from dcolbm.model.laws import Bernoulli, Poisson
 from dcolbm.model.priors import phylogenetic
@@ -44,7 +45,7 @@ def test_passes_over_the_tree_agree_with_the_dense_covariance(seed):
     curvature = rng.uniform(0.1, 1, (len(shared), 1)).astype(np.float32)
     pull = rng.normal(size=curvature.shape).astype(np.float32)
     precision = np.linalg.inv(shared + 1e6) + np.diag(curvature[:, 0])  # The root is free.
-    positions = phylogenetic._smooth(tree.parents, tree.lengths, tree.leaves, curvature, pull)
+    positions = brownian.smooth(tree.parents, tree.lengths, tree.leaves, curvature, pull)
     np.testing.assert_allclose(positions[tree.leaves], np.linalg.solve(precision, pull), atol=1e-3)
     log_det, freedom = phylogenetic._spread(tree.parents, tree.lengths, tree.leaves, curvature)
     assert log_det == pytest.approx(

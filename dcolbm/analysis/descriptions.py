@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.analysis.markers import markers
 from dcolbm.data.associations import numbers_of
 from dcolbm.io.lineages import RANKS
 from dcolbm.results.axis import Axis
@@ -88,17 +89,10 @@ class BlockDescriptions:
     def sample_blocks(self) -> list[dict[str, Any]]:
         model, names = self.model, self.clades[1]
         axis, depths = model.sample_axis, model.fitted_samples["depth"].to_numpy()
-        overall, blocks = self.composition @ axis.sizes, []
+        blocks = []
         telling = {name: self._values(name) for name in self.telling}
         for block, (number, size) in enumerate(zip(axis.numbers, axis.sizes, strict=True)):
             own, members = self.composition[:, block], axis.labels == block
-            elsewhere = np.maximum(overall - own * size, 0) / max(axis.sizes.sum() - size, 1)
-            fold = (own + tuning.TRACE_SHARE) / (elsewhere + tuning.TRACE_SHARE)
-            markers = [
-                k
-                for k in _top(np.sqrt(own) * np.log(fold), 4)
-                if fold[k] >= tuning.NOTABLE_FOLD and not members.all()
-            ]
             blocks.append(
                 {
                     "number": number,
@@ -107,7 +101,7 @@ class BlockDescriptions:
                     "stability": _stability(axis, block),
                     "depth": np.median(depths[members]),
                     "composition": [(names[k], own[k]) for k in _top(own, 4) if own[k] >= 0.01],
-                    "markers": [(names[k], own[k], elsewhere[k]) for k in markers],
+                    "markers": self._markers.get(number, []),
                     "metadata": [
                         (name, text)
                         for name, values in telling.items()
@@ -118,19 +112,32 @@ class BlockDescriptions:
         return blocks
 
     @cached_property
+    def _markers(self) -> dict[int, list[tuple[str, Any]]]:
+        """Of each sample block: the leading raised marker of each of a few clades, by name."""
+        if not self.model.abundances:
+            return {}
+        codes, names = self.clades
+        raised = markers(self.model).query("level == 'block' and direction == 'up'")
+        raised = raised.assign(clade=names[codes[raised.index]]).drop_duplicates(["group", "clade"])
+        return {
+            number: [(row.clade, row) for row in own[: tuning.MARKERS_SHOWN].itertuples()]
+            for number, own in raised.groupby("group")
+        }
+
+    @cached_property
     def telling(self) -> list[str]:
         """The metadata columns that the sample blocks follow most."""
         found = self.model.associations
         return list(
             found["column"][
                 (found["strength"] >= tuning.TELLING_ASSOCIATION)
-                & found["column"].isin(self.model.metadata.columns)
+                & found["column"].isin(self.model.descriptors.columns)
             ][:3]
         )
 
     def _values(self, name: str) -> pd.Series:
         """A metadata column's numbers, if it has those, or else its text. Missing is NaN."""
-        known = (column := self.model.metadata[name])[column != ""]
+        known = (column := self.model.descriptors[name])[column != ""]
         numbers = numbers_of(known) if self._numeric[name] else None
         return (known if numbers is None else pd.Series(numbers, known.index)).reindex(column.index)
 
@@ -148,7 +155,7 @@ class BlockDescriptions:
         """Its main value in the most telling column where it has one, or else its first marker."""
         facts = self.sample_blocks[block]
         for column in (name for name in self.telling if not self._numeric[name]):
-            values = self.model.metadata[column][self.model.sample_axis.labels == block]
+            values = self.model.descriptors[column][self.model.sample_axis.labels == block]
             shares = values[values != ""].value_counts() / len(values)
             if len(shares) and shares.iloc[0] >= 0.5:
                 return short(shares.index[0], 24)

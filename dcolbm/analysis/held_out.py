@@ -22,7 +22,7 @@ def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
     Each model has the hidden cells by its own nodes, and the depths of its fitted samples.
     """
     predicted = zip(*(_predicted(*part) for part in parts), strict=True)
-    x, means, null_means = map(np.concatenate, predicted)
+    x, means, null_means, map_means = map(np.concatenate, predicted)
     present, law, hidden = x > 0, parts[0][0].law, parts[0][1]
     if present.all() or not present.any():
         raise InputError("--hold-out hid too few zeros or non-zeros to score: raise it")
@@ -40,15 +40,19 @@ def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
         deviance=deviance(means),
         null_deviance=deviance(null_means),
         auc=auc(means, present),
+        map_deviance=deviance(map_means),
+        map_auc=auc(map_means, present),
     )
-    _log.info("Held-out deviance %.5g, AUC %.4f", scores["deviance"], scores["auc"])
+    shown = (scores["deviance"], scores["auc"], scores["map_deviance"], scores["map_auc"])
+    _log.info("Held-out deviance %.5g and AUC %.4f; of the map, %.5g and %.4f", *shown)
     return scores
 
 
-def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, NDArray, NDArray]:
-    """x, its mean, and its mean under one block pair, where the taxon and sample were fitted.
+def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, ...]:
+    """x, and its mean under the blocks, under one block pair and under the map.
 
-    All are without the fit's own weights, which a poor fit could shrink.
+    They are of the cells whose taxon and sample were fitted, and without the fit's own weights,
+    which a poor fit could shrink.
     """
     scored = (hidden.taxa >= 0) & (hidden.samples >= 0)
     taxa, samples = hidden.taxa[scored], hidden.samples[scored]
@@ -58,7 +62,11 @@ def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, 
     x = model.calibration.transformed(one_in_each_row, depths[samples]).astype(float).sum(axis=1)
     means, null_means = (each.node_means(taxa, samples) for each in (model, model.cut(1, 1)))
     weights = model.cell_weights(taxa, samples)
-    return x / weights, means / weights, null_means / weights
+    scales = model.scales
+    in_study = scales.margins[taxa, scales.studies[samples]] / scales.usual_margins()[taxa]
+    # The map's totals lack the hidden cells.
+    map_means = model.positions.means(taxa, samples) * in_study / (1 - hidden.rates[0])
+    return tuple(each / weights for each in (x, means, null_means, map_means))
 
 
 def auc(scores: NDArray, present: NDArray) -> float:

@@ -11,9 +11,9 @@ from dcolbm.export.files import save_assignment
 from dcolbm.export.folder import check_free
 from dcolbm.keywords import takes
 from dcolbm.options import AssignOptions, InputOptions
-from dcolbm.pipeline.assign import assign_data, open_for, taxon_nodes
+from dcolbm.pipeline.assign import assign_data, fitted_or_placed, open_for, taxon_nodes
 from dcolbm.results.result import Result
-from dcolbm.results.stored import read_model
+from dcolbm.results.stored import opened
 from dcolbm.store.opening import Data
 
 
@@ -35,7 +35,7 @@ def assign(
     data : path or object, as for `fit`
         The new samples.
     out : str | Path, optional
-        A folder for `samples.tsv`.
+        A folder for `samples.tsv` and `map.tsv`.
     overwrite : bool, default False
         Replace an earlier result in `out`.
     {options}
@@ -44,7 +44,8 @@ def assign(
     -------
     pandas.DataFrame
         Each sample's `block`, `probability` and `type`, and whether it `fits` any block at all.
-        `unknown_share` is the share of its reads in taxa that the model has no block for.
+        `unknown_share` is the share of its reads in taxa that the model has no block for. Then come
+        its similarity to each type, from 0 to 1, and its place on the map.
 
     Examples
     --------
@@ -54,7 +55,7 @@ def assign(
     >>> int(placed["block"].notna().sum())
     10
     """
-    model, settings = _opened(model), AssignOptions.of(options)
+    model, settings = opened(model), AssignOptions.of(options)
     if out is not None:
         check_free(out, overwrite, for_model=False)
     samples = assign_data(model, data, settings)
@@ -66,6 +67,8 @@ def assign(
 @takes(InputOptions)
 def export_biom(model: Result | str | Path, data: Data, out: str | Path, **options: Any) -> None:
     """Write a table summed by a model's taxon blocks, in BIOM 1. Other taxa are `unassigned`.
+
+    The samples carry their metadata, their block and their type.
 
     Parameters
     ----------
@@ -88,12 +91,9 @@ def export_biom(model: Result | str | Path, data: Data, out: str | Path, **optio
     >>> dcolbm.info("blocks.biom")["n_samples"]
     200
     """
-    model = _opened(model)
+    model = opened(model)
     if Path(out).exists():
         raise InputError(f"{out} exists already")
     with open_for(model, data, InputOptions.of(options)) as dataset:
-        write_biom(model, dataset, taxon_nodes(model, dataset)[0], Path(out))
-
-
-def _opened(model: Result | str | Path) -> Result:
-    return model if isinstance(model, Result) else read_model(model)
+        nodes = taxon_nodes(model, dataset)[0]
+        write_biom(model, dataset, nodes, fitted_or_placed(model, dataset), Path(out))

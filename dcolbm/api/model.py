@@ -1,16 +1,21 @@
 """Results as users get them: with the means to save them, and to apply them to other data."""
 
 from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
+from dcolbm.analysis.compare import own_comparison
+from dcolbm.analysis.markers import markers
 from dcolbm.api.assigning import assign
+from dcolbm.api.comparing import Comparison
 from dcolbm.export.files import save_collection, save_model
 from dcolbm.export.other_tools import annotate
 from dcolbm.keywords import takes
 from dcolbm.options import AssignOptions
+from dcolbm.report.notebook import collection_html, model_html
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.result import Result
 from dcolbm.results.stored import is_collection, read_collection, read_model
@@ -24,11 +29,15 @@ class Model(Result):
     ----------
     samples, taxa : pandas.DataFrame
         Every input id, with its `block` and `probability`, or the `reason` for none, and its
-        `block_stability`. A sample also has its `type` and `type_stability`.
+        `block_stability`. A sample also has its `type`, `type_stability`, `richness` and `shannon`.
     types : pandas.DataFrame
         Every type, with its blocks, its stability and its separation from the nearest.
     blocks : pandas.DataFrame
-        Every pair of blocks, with its mean and its enrichment.
+        Every pair of blocks, with its mean, its enrichment, and its share and fold change in reads.
+    markers, shares, map, taxon_map : pandas.DataFrame
+        What marks each group; each sample's reads by taxon block; and places on ten axes.
+    comparison : Comparison
+        What the fit's `compare` and `study` asked for.
     merges, path, associations : pandas.DataFrame
         As in the files of those names. `tables` has any others.
     alpha : numpy.ndarray
@@ -40,6 +49,19 @@ class Model(Result):
     @classmethod
     def of(cls, result: Result) -> Self:
         return cls(**{each.name: getattr(result, each.name) for each in fields(result)})
+
+    @cached_property
+    def markers(self) -> pd.DataFrame:
+        """The taxa that are raised or depleted in each type and each block."""
+        return markers(self).reset_index(drop=True)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """What the fit's `compare` and `study` asked for."""
+        return Comparison(**own_comparison(self).tables)
+
+    def _repr_html_(self) -> str:
+        return model_html(self, self.comparison)
 
     @takes(AssignOptions)
     def predict(self, data: Data, **options: Any) -> pd.DataFrame:
@@ -66,12 +88,13 @@ class Model(Result):
         return assign(self, data, **options)
 
     def annotate(self, data: Any, key: str = "dcolbm") -> None:
-        """Write the blocks into an AnnData, by id.
+        """Write the blocks, the shares and the map into an AnnData, by id.
 
         Parameters
         ----------
         data : anndata.AnnData
             Its `obs` and `var` get the columns KEY_block and KEY_probability, and `obs` KEY_type.
+            `obsm` and `varm` get KEY_memberships and the map, X_KEY, and `obsm` KEY_shares.
         key : str, default "dcolbm"
 
         Returns
@@ -112,7 +135,7 @@ class Model(Result):
         >>> len(dcolbm.load("result").samples)
         200
         """
-        save_model(self, Path(out), overwrite, report)
+        save_model(self, self.comparison, Path(out), overwrite, report)
 
 
 class Collection(CollectionResult[Model]):
@@ -135,6 +158,9 @@ class Collection(CollectionResult[Model]):
     @classmethod
     def of(cls, result: CollectionResult[Result]) -> Self:
         return cls([Model.of(model) for model in result.models], result.record)
+
+    def _repr_html_(self) -> str:
+        return collection_html(self)
 
     def save(self, out: str | Path, overwrite: bool = False, report: bool = True) -> None:
         """Write the collection's files, and a folder for each group: all of them, or none.

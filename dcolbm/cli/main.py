@@ -14,17 +14,12 @@ from dcolbm.errors import InputError, examples, first_line, needing
 from dcolbm.options import (
     AssignOptions,
     CollectionOptions,
+    CompareOptions,
     FitOptions,
     IngestOptions,
     InputOptions,
     SimulateOptions,
 )
-
-_VERDICTS = {
-    "none": "The samples are of one type",
-    "gradient": "The samples form a gradient, cut into {} types",
-    "types": "The samples form {} types",
-}
 
 
 class _Commands(click.Group):
@@ -122,6 +117,18 @@ def cut(result: str, out: str, overwrite: bool, **blocks: int | None) -> None:
 
 
 @commands.command()
+@click.argument("result")
+@output
+@flags(CompareOptions)
+def compare(result: str, out: str, **options: Any) -> None:
+    """Test a result against metadata columns, and say which types recur."""
+    with showing_progress():
+        comparison = dcolbm.compare(result, out, **options)
+    click.echo(f"Wrote {', '.join(f'{name}.tsv' for name in comparison.tables)} to {out}")
+    _tell(comparison)
+
+
+@commands.command()
 @click.option("-o", "--out", required=True, metavar="PATH", help="A store, or a .tsv, .csv or .gz.")
 @flags(SimulateOptions)
 def simulate(out: str, **options: Any) -> None:
@@ -209,9 +216,19 @@ def _model(result: str) -> "dcolbm.Model":
 
 
 def _announce(model: "dcolbm.Model", out: str) -> None:
+    from dcolbm.analysis.sentences import verdict
+
     click.echo("Wrote {} taxon blocks x {} sample blocks to {}".format(*model.sums.shape, out))
-    if (structure := model.record.structure) and not model.record.cut_from:
-        click.echo(_VERDICTS[structure].format(len(model.types)))
+    if said := verdict(model):
+        click.echo(said)
+    _tell(model.comparison)
+
+
+def _tell(comparison: "dcolbm.Comparison") -> None:
+    from dcolbm.analysis.sentences import sentences
+
+    for sentence, details in sentences(comparison):
+        click.echo("\n  ".join([sentence, *details]))
 
 
 def _readable(value: Any) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.data.variables import are_measurements
 from dcolbm.errors import InputError
 from dcolbm.io.metadata import as_numbers, is_missing
 from dcolbm.model.agreement import adjusted_information, explained_variance
@@ -37,7 +38,8 @@ def numbers_of(values: pd.Series) -> NDArray | None:
     except InputError as error:  # No fit should stop for a column that it only reports on.
         _log.warning("Not taken as numbers: %s", error)
         return None
-    return numbers.to_numpy()[codes] if numbers.notna().all() else None
+    measured = numbers.notna().all() and are_measurements(numbers.drop_duplicates())
+    return numbers.to_numpy()[codes] if measured else None
 
 
 def associations(labels: NDArray, metadata: pd.DataFrame) -> pd.DataFrame:

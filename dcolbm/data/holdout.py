@@ -44,6 +44,38 @@ class _Masked(Source):
         return self.shard.checksums() + crc32s(*self.hidden)
 
 
+@dataclass(frozen=True, eq=False)
+class _Restored(Source):
+    """A shard with values in some of its missing cells."""
+
+    shard: Shard
+    cells: tuple[NDArray, NDArray]  # rows and columns
+    values: NDArray
+
+    def read(self) -> csr_array:
+        cells = self.shard.read()
+        cells[self.cells] = self.values
+        cells.eliminate_zeros()
+        return cells
+
+    def checksums(self) -> list[int]:
+        return self.shard.checksums() + crc32s(*self.cells, self.values)
+
+
+def restored(table: CountTable, hidden: Hidden) -> CountTable:
+    """The table with its held-out cells back."""
+    shards, first = [], 0
+    for shard in table.shards:
+        rows, source = hidden.samples - first, shard.source
+        own = (hidden.taxa >= 0) & (rows >= 0) & (rows < len(shard.rows))
+        cells = rows[own], np.searchsorted(shard.taxa, hidden.taxa[own])
+        sizes = (len(shard.rows), int(shard.n_nonzero), source.n_missing)
+        whole = _Restored(*sizes, shard, cells, hidden.values[own])
+        shards.append(Shard.whole(whole, shard.counts, shard.taxa) if own.any() else shard)
+        first += len(shard.rows)
+    return CountTable(shards, table.n_taxa)
+
+
 def hide(
     table: CountTable, n_nonzero: int, share: float, seed: int, eligible: NDArray
 ) -> tuple[CountTable, Hidden]:

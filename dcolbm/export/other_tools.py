@@ -4,8 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from dcolbm.arrays import lookup
 from dcolbm.errors import InputError, examples
 from dcolbm.io.matching import positions
+from dcolbm.results.axis import Axis
+from dcolbm.results.map import axis_columns
 from dcolbm.results.result import Result
 
 
@@ -15,9 +18,8 @@ def unique_ids(samples: pd.DataFrame) -> pd.Series:
     return ids.mask(ids.duplicated(keep=False), samples["batch"] + "_" + ids)
 
 
-def sample_metadata(model: Result) -> pd.DataFrame:
+def sample_metadata(samples: pd.DataFrame, typed: bool) -> pd.DataFrame:
     """For QIIME 2 and phyloseq. A block is a word, so that neither takes it for a number."""
-    samples = model.samples
 
     def words(level: str) -> pd.Series:
         return (f"{level}_" + samples[level].astype("string")).fillna("unassigned").astype(object)
@@ -28,13 +30,17 @@ def sample_metadata(model: Result) -> pd.DataFrame:
             "block": words("block"),
             "block_probability": samples["probability"],
         }
-        | ({"type": words("type")} if model.typing else {})
+        | ({"type": words("type")} if typed else {})
     )
 
 
 def annotate(model: Result, data: Any, key: str = "dcolbm") -> None:
-    """Write the blocks into an AnnData, by id: KEY_block and KEY_probability, and KEY_type."""
-    for frame, target in ((model.samples, data.obs), (model.taxa, data.var)):
+    """Write the blocks into an AnnData, by id: columns of `obs` and `var`, and their matrices."""
+    sides = (
+        (model.samples, model.sample_axis, data.obs, data.obsm),
+        (model.taxa, model.taxon_axis, data.var, data.varm),
+    )
+    for frame, axis, target, matrices in sides:
         ids = frame.iloc[:, 0]
         found = positions(target.index, ids)
         if (found < 0).all() or (target.index.isin(ids) & (found < 0)).any():
@@ -44,6 +50,11 @@ def annotate(model: Result, data: Any, key: str = "dcolbm") -> None:
         target[f"{key}_probability"] = rows["probability"]
         if model.typing and "type" in rows:
             target[f"{key}_type"] = _categories(rows["type"])
+        nodes = lookup(axis.nodes, found)
+        for name, by_node in _matrices(model, axis, key).items():
+            values = by_node.reindex(nodes).set_axis(target.index)
+            # Scanpy's plots take an embedding as a bare array.
+            matrices[name] = values.to_numpy() if name == f"X_{key}" else values
     record = model.record
     data.uns[key] = {
         "law": model.law.name,
@@ -51,6 +62,22 @@ def annotate(model: Result, data: Any, key: str = "dcolbm") -> None:
         "seed": record.provenance.seed,
         "alpha": model.alpha,
     }
+
+
+def _matrices(model: Result, axis: Axis, key: str) -> dict[str, pd.DataFrame]:
+    """With a row for each node."""
+    of_samples = axis is model.sample_axis
+    name = "block" if of_samples else "taxon_block"
+    matrices = {f"{key}_memberships": axis.block_columns(axis.memberships.toarray(), name)}
+    if model.abundances and of_samples:
+        matrices[f"{key}_shares"] = model.taxon_axis.block_columns(
+            model.abundances.shares, "taxon_block"
+        )
+    if model.latent:
+        matrices[f"X_{key}"] = axis_columns(
+            model.latent.samples if of_samples else model.latent.taxa
+        )
+    return matrices
 
 
 def _categories(numbers: pd.Series) -> pd.Series:

@@ -1,5 +1,7 @@
 """Groups of samples from the leading singular vectors of their residuals."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,11 +52,22 @@ def principal_axes(
         product = x.times(x.summed_by(scaled - in_study.summed_by(shares * scaled)[studies]))
         return row_scale * (product - shares * in_study.summed_by(product)[studies])
 
-    basis = rng.standard_normal((x.n_rows, rank + tuning.SVD_OVERSAMPLING), np.float32)
-    for _ in range(tuning.SVD_POWER_STEPS):
+    return leading_scores(gram_times, x.n_rows, rank, tuning.SVD_POWER_STEPS, rng) * row_scale
+
+
+def leading_scores(
+    gram_times: Callable[[NDArray], NDArray],
+    n_rows: int,
+    rank: int,
+    steps: int,
+    rng: np.random.Generator,
+) -> NDArray:
+    """A Gram matrix's leading eigenvectors, times the roots of their values."""
+    basis = rng.standard_normal((n_rows, rank + tuning.SVD_OVERSAMPLING), np.float32)
+    for _ in range(steps):
         basis = np.linalg.qr(gram_times(basis))[0]
     squares, rotation = np.linalg.eigh(basis.T @ gram_times(basis))
-    return basis @ (rotation * np.sqrt(np.abs(squares)))[:, ::-1][:, :rank] * row_scale
+    return basis @ (rotation * np.sqrt(np.abs(squares)))[:, ::-1][:, :rank]
 
 
 @compiled

@@ -3,10 +3,16 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dcolbm import tuning
 
 # Quotes that are there already count, so that taking one off is always the exact reverse.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_SIGNED_WORD = r"^[-+][\pL\pN_.-]*$"  # With no bracket, bar or space, it can call nothing.
 
 
 def escape(text: str) -> str:
@@ -17,15 +23,53 @@ def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def write_tsv(frame: pd.DataFrame, path: Path) -> int:
-    """Write a table. Returns how many cells got a `'` to keep them from being formulas."""
-    frame, escaped = frame.rename(columns=lambda name: escape(str(name))), 0
-    for name in frame.columns:
-        if not pd.api.types.is_numeric_dtype(frame[name]):
-            risky = [text for text in frame[name].dropna().unique() if _FORMULA.match(text)]
-            if risky:
-                cells = frame[name].isin(risky)
-                frame[name] = frame[name].mask(cells, "'" + frame[name][cells])
-                escaped += int(cells.sum())
-    frame.to_csv(path, sep="\t", index=False, lineterminator="\n", float_format="%.12g")
+def write_tsv(frame: pd.DataFrame, path: Path, keep_words: bool = False) -> int:
+    """Write a table. Returns how many cells got a `'` to keep them from being formulas.
+
+    With `keep_words`, for a file that other programs join by id, a word such as `-80C_a` gets none.
+    """
+    escaped, step = 0, max(tuning.WRITTEN_CELLS // max(frame.shape[1], 1), 1)
+    with path.open("wb") as file:
+        names = pa.array([escape(str(name)) for name in frame.columns], pa.string())
+        file.write("\t".join(_quoted(names).to_pylist()).encode() + b"\n")
+        for first in range(0, len(frame), step):
+            columns = [
+                _as_text(each, keep_words) for _, each in frame[first : first + step].items()
+            ]
+            cells = [text.fill_null("") for text, _ in columns]
+            lines = pc.binary_join_element_wise(*cells, "\t")
+            file.write(
+                pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[
+                    0
+                ].as_buffer()
+            )
+            file.write(b"\n")
+            escaped += sum(count for _, count in columns)
     return escaped
+
+
+def _as_text(column: pd.Series, keep_words: bool) -> tuple[pa.Array, int]:
+    """Arrow does in a tenth of a second what pandas does in two, for a compendium's map."""
+    if column.dtype == np.float32 or pd.api.types.is_integer_dtype(column):
+        return pa.array(column).cast(pa.string()), 0
+    if pd.api.types.is_numeric_dtype(column):
+        codes, values = pd.factorize(column)
+        form = "{:.12g}" if pd.api.types.is_float_dtype(column) else "{}"
+        text = pa.array(list(map(form.format, values.tolist())), pa.string())
+        return text.take(pa.array(codes, mask=codes < 0)), 0
+    text = pa.array(column.to_numpy(object), pa.string(), from_pandas=True)
+    risky = pc.match_substring_regex(text, f"^{_FORMULA.pattern}")
+    if keep_words:
+        risky = pc.and_not(risky, pc.match_substring_regex(text, _SIGNED_WORD))
+    if count := risky.true_count:
+        text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    return _quoted(text), count
+
+
+def _quoted(text: pa.Array) -> pa.Array:
+    """As Python's `csv` does it."""
+    needed = pc.match_substring_regex(text, '[\t\r\n"]')
+    if not needed.true_count:
+        return text
+    doubled = pc.replace_substring(text, '"', '""')
+    return pc.if_else(needed, pc.binary_join_element_wise('"', doubled, '"', ""), text)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dcolbm.arrays import interned, lookup
+from dcolbm.arrays import interned, lookup, with_values
 from dcolbm.model.depth import Depths
 from dcolbm.model.laws import Law
 
@@ -38,7 +38,7 @@ class Calibration:
         if (weights := self.sample_weights(depths)).min(initial=1) < 1:
             x *= np.repeat(weights, np.diff(cells.indptr))
         x *= self.taxon_weights.take(cells.indices)
-        return csr_array((x, cells.indices, cells.indptr), cells.shape)
+        return with_values(cells, x)
 
     def sample_weights(self, depths: Depths) -> NDArray:
         """Counting alone gives a rare taxon a dispersion: the share of its reads that are kept.

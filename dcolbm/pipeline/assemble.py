@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcolbm.data.associations import describing
 from dcolbm.data.covariates import SampleCoding
 from dcolbm.data.selection import Listing
 from dcolbm.inference.problem import SAMPLES, TAXA
@@ -69,7 +68,7 @@ def result_of(
         scales=scales,
         record=_record(found, appraisal, provenance),
         tables={name: pd.DataFrame(each) for name, each in rows.items() if each},
-        metadata=describing(metadata.iloc[samples.rows].reset_index(drop=True)),
+        metadata=metadata.iloc[samples.rows].reset_index(drop=True).astype(object).fillna(""),
         heatmap=heatmap_summary(solution, executor),
         covariates=covariates,
         typing=types.largest_first(samples.labels),
@@ -111,12 +110,17 @@ def _coefficients(solution: Solution) -> list[dict[str, Any]]:
     for k, axis in enumerate(("taxa", "samples")):
         if isinstance(prior := solution.problem.priors[k], CovariatePrior):
             order = np.argsort(largest_first(solution.labels[k]))
-            values = (prior.basis @ solution.fit.proportions[k].coefficients)[:, order]
+            coefficients = solution.fit.proportions[k].coefficients
+            values = (prior.basis @ coefficients)[:, order]
+            errors = prior.standard_errors(
+                coefficients[:, order], solution.memberships[k][:, order]
+            )
             rows += [
-                {"axis": axis, "term": name, "block": block, "reference_block": 1}
-                | {"coefficient": value}
-                for name, row in zip(prior.names, values - values[:, :1], strict=True)
-                for block, value in enumerate(row, 1)
+                {"axis": axis, "term": name, "block": block + 1, "reference_block": 1}
+                | {"coefficient": values[term, block] - values[term, 0]}
+                | {"standard_error": errors[term, block]}
+                for term, name in enumerate(prior.names)
+                for block in range(len(order))
             ]
     return rows
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.analysis.similarity import type_similarities
 from dcolbm.arrays import lookup
 from dcolbm.data import filters
 from dcolbm.data.dataset import Dataset
@@ -19,12 +20,14 @@ from dcolbm.data.totals import table_totals
 from dcolbm.errors import InputError, examples
 from dcolbm.inference.placing import FittedBlocks, Placed
 from dcolbm.io.lineages import RANKS
-from dcolbm.io.matching import match_taxa, positions
+from dcolbm.io.matching import match_samples, match_taxa, positions
 from dcolbm.io.metadata import has_column
 from dcolbm.io.orientation import Known
 from dcolbm.options import AssignOptions, ComputeOptions, InputOptions, listed_names
 from dcolbm.parallel.choosing import computing
+from dcolbm.pipeline.mapping import new_positions
 from dcolbm.pipeline.settings import check_counts
+from dcolbm.results.map import axis_columns
 from dcolbm.results.result import Result
 from dcolbm.store.opening import Data, open_dataset, several
 
@@ -44,39 +47,65 @@ def assign_data(model: Result, data: Data, options: AssignOptions) -> pd.DataFra
     """A row for each sample."""
     with open_for(model, data, options) as dataset:
         check_counts(dataset, model.law)
-        nodes, filtered = taxon_nodes(model, dataset)
-        if (nodes < 0).all():
-            raise InputError(
-                f"none of its taxa ({examples(dataset.taxa)}) is in the model "
-                f"({examples(model.taxa['taxon_id'])})"
-            )
-        table = dataset.table.grouped(nodes, len(model.taxon_axis.labels))
-        depth, relevant, usable = (
-            table_totals(each).by_sample
-            for each in (dataset.table, dataset.table.with_taxa(~filtered), table)
+        return _assigned(model, dataset, options)
+
+
+def fitted_or_placed(model: Result, dataset: Dataset) -> pd.DataFrame:
+    """The `block`, `probability` and `type` of each sample: the fit's, if it was given to that."""
+    rows, columns = (
+        match_samples(dataset.samples, model.sample_axis.ids),
+        ["block", "probability", "type"],
+    )
+    samples = model.samples[columns].reindex(rows).reset_index(drop=True)
+    placeable = (dataset.counts or not model.law.needs_counts) and (
+        taxon_nodes(model, dataset)[0] >= 0
+    ).any()
+    if (rows < 0).any() and placeable:
+        samples[rows < 0] = _assigned(model, dataset, AssignOptions())[columns][rows < 0]
+    return dataset.samples.join(samples)
+
+
+def _assigned(model: Result, dataset: Dataset, options: AssignOptions) -> pd.DataFrame:
+    nodes, filtered = taxon_nodes(model, dataset)
+    if (nodes < 0).all():
+        raise InputError(
+            f"none of its taxa ({examples(dataset.taxa)}) is in the model "
+            f"({examples(model.taxa['taxon_id'])})"
         )
-        placed = usable > 0
-        unknown = 1 - usable / np.where(relevant > 0, relevant, np.nan)
-        samples = dataset.samples.assign(block=pd.NA, probability=np.nan, fits=False)
-        samples = samples.astype({"block": "Int64"})
-        if placed.any():
-            studies = _studies(model, dataset, placed)
-            proportions = _proportions(model, dataset, placed, options)
-            eta, misfits, far = place(model, table.with_samples(placed), studies, proportions)
-            if (limit := model.record.misfit_limit) is None:
-                _log.warning("For a cut model, `fits` goes by the unknown taxa alone")
-            known = unknown[placed] <= tuning.MOST_UNKNOWN_SHARE
-            samples.loc[placed, "block"] = model.sample_axis.numbers[eta.argmax(axis=1)]
-            samples.loc[placed, "probability"] = eta.max(axis=1).round(6)
-            near = far <= (model.record.divergence_limit or np.inf)
-            samples.loc[placed, "fits"] = known & near & (misfits <= (limit or np.inf))
+    table = dataset.table.grouped(nodes, len(model.taxon_axis.labels))
+    depth, relevant, usable = (
+        table_totals(each).by_sample
+        for each in (dataset.table, dataset.table.with_taxa(~filtered), table)
+    )
+    placed = usable > 0
+    unknown = 1 - usable / np.where(relevant > 0, relevant, np.nan)
+    samples = dataset.samples.assign(block=pd.NA, probability=np.nan, fits=False)
+    samples, more = samples.astype({"block": "Int64"}), []
+    if placed.any():
+        table, studies = table.with_samples(placed), _studies(model, dataset, placed)
+        proportions = _proportions(model, dataset, placed, options)
+        eta, misfits, far = place(model, table, studies, proportions)
+        if (limit := model.record.misfit_limit) is None:
+            _log.warning("For a cut model, `fits` goes by the unknown taxa alone")
+        known, blocks = unknown[placed] <= tuning.MOST_UNKNOWN_SHARE, eta.argmax(axis=1)
+        samples.loc[placed, "block"] = model.sample_axis.numbers[blocks]
+        samples.loc[placed, "probability"] = eta.max(axis=1).round(6)
+        near = far <= (model.record.divergence_limit or np.inf)
+        samples.loc[placed, "fits"] = known & near & (misfits <= (limit or np.inf))
+        if model.typing:
+            more.append(type_similarities(model, table, relevant[placed]))
+        if model.latent:
+            more.append(axis_columns(new_positions(model, table, studies, blocks)))
     reason = np.where(placed, "", np.where(depth > 0, "no reads in known taxa", "no reads"))
     types = pd.Series(model.block_types, model.sample_axis.numbers).reindex(samples["block"]).array
-    return samples.assign(
+    samples = samples.assign(
         unknown_share=np.maximum(unknown, 0).round(6),
         depth=depth,
         reason=reason.astype(object),
         type=types,
+    )
+    return samples.join(
+        [each.astype(float).round(5).set_axis(np.flatnonzero(placed)) for each in more]
     )
 
 

@@ -13,6 +13,7 @@ from dcolbm.model.laws import Law
 from dcolbm.options import CollectionOptions
 from dcolbm.parallel.choosing import computing
 from dcolbm.pipeline.assemble import result_of
+from dcolbm.pipeline.findings import with_findings
 from dcolbm.pipeline.provenance import provenance
 from dcolbm.pipeline.settings import check_counts, goal_of, law_of
 from dcolbm.pipeline.workspace import Workspace
@@ -70,7 +71,9 @@ def fit_collection(
             model = result_of(
                 found, appraisal, listings, own.metadata, own.depths, inputs, executor
             )
-            models.append(model.recording(model=best.model, density=best.density, studies=names))
+            model = model.recording(model=best.model, density=best.density, studies=names)
+            model = with_findings(model, found.solution.problem, own.depths, own.hidden, executor)
+            models.append(model)
             if own.hidden:
                 hidden.append((model, own.hidden, own.depths))
             for warning in model.record.warnings:

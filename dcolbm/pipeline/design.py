@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import SampleCoding, sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
+from dcolbm.data.questions import questions, subjects_and_studies
 from dcolbm.data.selection import Selection, select
 from dcolbm.data.studies import study_codes, study_names, subject_codes
 from dcolbm.errors import InputError
@@ -53,6 +54,10 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
         codes = study_codes(studies)[0]
     if (subjects := subject_codes(dataset, options.subject)) is not None:
         subjects = subjects[rows]
+    metadata, asked = dataset.described_samples.iloc[rows], options.comparison()
+    questions(metadata, asked)
+    if options.study:
+        subjects_and_studies(metadata, asked)
     goal = goal_of(options, selection.table.shape)
     return Design(
         selection, ancestry, (of_taxa, of_samples), coding, studies, codes, subjects, goal

@@ -28,6 +28,7 @@ from dcolbm.parallel.choosing import computing
 from dcolbm.parallel.executor import Executor
 from dcolbm.pipeline.assemble import result_of
 from dcolbm.pipeline.design import Design, design
+from dcolbm.pipeline.findings import with_findings
 from dcolbm.pipeline.provenance import provenance
 from dcolbm.pipeline.settings import law_of
 from dcolbm.pipeline.warm import WarmStart, earlier_samples, warm_start
@@ -70,6 +71,10 @@ def fit_data(
             appraisal = appraise(found.solution, resampling, executor, prepared.sound)
             clock["types_and_stability"] = time.perf_counter()
             result = _result(data, dataset, options, prepared, found, appraisal, executor)
+            clock["assemble"] = time.perf_counter()
+            config.say("Finding markers, shares and the map")
+            result = _with_findings(result, prepared.design, found, executor)
+            clock["markers_shares_and_map"] = time.perf_counter()
     for warning in result.record.warnings:
         _log.warning(warning)
     timings = {step: round(clock[step] - clock[before], 3) for before, step in pairwise(clock)}
@@ -172,9 +177,15 @@ def _result(
             studies=study_codes(studies)[1],
             confounded=confounded(dataset.metadata.iloc[selection.samples.rows], studies),
         )
-    if selection.hidden:
-        scores = held_out_scores([(result, selection.hidden, selection.totals.depths)])
-        result = result.recording(held_out=scores)
+    return result
+
+
+def _with_findings(result: Result, chosen: Design, found: Search, executor: Executor) -> Result:
+    hidden, depths = chosen.selection.hidden, chosen.selection.totals.depths
+    tree = chosen.ancestry.hierarchy if chosen.ancestry else None
+    result = with_findings(result, found.solution.problem, depths, hidden, executor, tree)
+    if hidden:
+        result = result.recording(held_out=held_out_scores([(result, hidden, depths)]))
     return result
 
 

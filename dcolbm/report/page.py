@@ -15,18 +15,22 @@ from matplotlib.figure import Figure
 from dcolbm import tuning
 from dcolbm.analysis.clades import departures
 from dcolbm.analysis.descriptions import BlockDescriptions, short
+from dcolbm.analysis.sentences import sentences
 from dcolbm.options import flag
 from dcolbm.report import structure, studies, trust
 from dcolbm.results.collection import CollectionResult
+from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.record import Provenance
 from dcolbm.results.result import Result
 
 
-def page(result: Result | CollectionResult) -> str:
+def page(result: Result | CollectionResult, comparison: ComparisonResult | None = None) -> str:
     if isinstance(result, CollectionResult):
         groups = [_facts(model) for model in result.models[: tuning.GROUPS_SHOWN]]
         return _rendered("collection.html", result.models[0], collection=result, groups=groups)
-    return _rendered("fit.html", result, fit=_facts(result))
+    return _rendered(
+        "fit.html", result, fit=_facts(result), compared=comparison and sentences(comparison)
+    )
 
 
 def _rendered(template: str, model: Result, **more: Any) -> str:

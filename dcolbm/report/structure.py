@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from dcolbm import tuning
 from dcolbm.analysis.clades import main_blocks
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
@@ -55,6 +56,24 @@ def table(model: Result | BlockDescriptions) -> Figure:
         shown, figure.add_axes((0.86, 0.3, 0.025, 0.45)), label="log₁₀ relative abundance"
     ).ax.tick_params(labelsize=8)
     return raw(figure, fitted)
+
+
+def sample_map(model: Result) -> Figure:
+    """The samples on the map's first two axes, by type."""
+    figure, axes = canvas((7.2, 4.4), (0.75, 1.5, 0.55, 0.1))
+    latent, (of_block, numbers) = model.positions, model.levels["type"]
+    types, rng = of_block[model.sample_axis.labels], np.random.default_rng(0)
+    for k, colour in zip(np.argsort(numbers), block_colours(len(numbers)), strict=True):
+        shown = rng.permutation(np.flatnonzero(types == k))[: tuning.MAP_SAMPLES_SHOWN]
+        points = latent.samples[shown, :2]
+        size, label = 5 if len(types) < 300 else 3, f"type {numbers[k]}"
+        axes.plot(*points.T, "o", color=colour, markersize=size, alpha=0.7, mew=0, label=label)
+        axes.annotate(str(numbers[k]), tuple(np.median(points, axis=0)), weight="bold")
+    xlabel, ylabel = (f"axis {k + 1} ({latent.explained[k]:.0%} of the variance)" for k in (0, 1))
+    axes.set(xlabel=xlabel, ylabel=ylabel, aspect="equal", adjustable="datalim")
+    columns = 1 + len(numbers) // 20
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False, ncols=columns)
+    return adjusted(figure, model)
 
 
 def enrichment(model: Result | BlockDescriptions) -> Figure:

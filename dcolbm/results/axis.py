@@ -59,6 +59,20 @@ class Axis(Listing):
         placed, last = (each.reindex(self.nodes).reset_index(drop=True) for each in (fitted, last))
         return pd.concat([self.ids, placed, self.facts, last], axis=1)
 
+    def block_columns(self, values: NDArray, name: str) -> pd.DataFrame:
+        """Values (rows, blocks), under the `name` and the blocks' numbers, and in their order."""
+        order = np.argsort(self.numbers)
+        return pd.DataFrame(values[:, order], columns=[f"{name}_{k}" for k in self.numbers[order]])
+
+    def beside_ids(self, by_node: pd.DataFrame, names: pd.Series | None = None) -> pd.DataFrame:
+        """In the input's order, after the ids or these `names`. Repeated ids get their key too."""
+        rows = self.rows
+        ids = self.ids.iloc[rows].reset_index(drop=True)
+        names = ids.iloc[:, 0] if names is None else names
+        rest = ids.iloc[:, 1:] if names.duplicated().any() else ids[[]]
+        table = pd.concat([names, by_node, rest], axis=1)
+        return table.iloc[np.argsort(rows)].reset_index(drop=True)
+
     def regrouped(self, groups: NDArray) -> tuple["Axis", NDArray]:
         """Block k pooled into `groups[k]`, with the groups numbered from 1, largest first.
 

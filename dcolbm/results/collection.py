@@ -95,6 +95,7 @@ class CollectionResult(Generic[R]):
     def _stacked(self, name: str) -> pd.DataFrame:
         frames = [getattr(model, name).assign(group=k) for k, model in enumerate(self.models, 1)]
         stacked = pd.concat(frames, ignore_index=True)
-        # The columns of types and stability are the last, as they are in a single fit.
-        last = [name for name in stacked if name == "type" or name.endswith("_stability")]
+        # `group` stays where release 0.1.0 has it, and what has come since is at its right.
+        newer = ("type", "richness", "shannon", "share", "fold_change")
+        last = [name for name in stacked if name in newer or name.endswith("_stability")]
         return stacked[[*stacked.columns.drop(last), *last]]

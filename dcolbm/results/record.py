@@ -17,6 +17,8 @@ class HeldOut(TypedDict):
     deviance: float
     null_deviance: float
     auc: float
+    map_deviance: NotRequired[float]
+    map_auc: NotRequired[float]
 
 
 class Changes(TypedDict):

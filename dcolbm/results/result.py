@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ from pandas.arrays import IntegerArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.data.associations import associations
+from dcolbm.arrays import indicator, lookup
+from dcolbm.data.associations import associations, describing
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
 from dcolbm.io.tree import Tree
@@ -20,11 +21,21 @@ from dcolbm.model.criteria import penalty
 from dcolbm.model.laws import Law
 from dcolbm.model.merging import cut_tree, merge_tree
 from dcolbm.model.priors import Prior
+from dcolbm.results.abundances import Abundances
 from dcolbm.results.axis import Axis
 from dcolbm.results.covariates import SampleCovariates
 from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.map import LatentMap, axis_columns
 from dcolbm.results.record import FitRecord
 from dcolbm.results.types import Types
+
+T = TypeVar("T")
+
+
+def _needed(part: T | None, name: str) -> T:
+    if part is None:
+        raise InputError(f"this model was stored before there were {name}: fit the table again")
+    return part
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +70,10 @@ class Result:
     heatmap: HeatmapSummary
     ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
     covariates: SampleCovariates | None = None
-    typing: Types | None = None  # A model of version 1 has none.
+    # A model of version 1 has none of these.
+    typing: Types | None = None
+    abundances: Abundances | None = None
+    latent: LatentMap | None = None
 
     def __repr__(self) -> str:
         return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
@@ -87,6 +101,8 @@ class Result:
             "n_taxa_fitted": len(self.taxon_axis.labels),
             "n_samples_fitted": len(self.sample_axis.labels),
             **self._objective(),
+            **({"common_depth": self.abundances.common_depth} if self.abundances else {}),
+            **(self.latent.summary() if self.latent else {}),
             **self.record.summary(),
         }
 
@@ -111,9 +127,13 @@ class Result:
         """Every input sample, with its block and type or the reason for having none."""
         axis = self.sample_axis
         stays = self.typing.stability.stays if self.typing else np.full(len(axis.labels), np.nan)
-        return axis.table(
+        table = axis.table(
             type=self.block_types[axis.labels], type_stability=stays.astype(float).round(3)
         )
+        for name in ("richness", "shannon") if self.abundances else ():
+            values = getattr(self.abundances, name).astype(float).round(3)
+            table[name] = lookup(values, axis.nodes, absent=np.nan)
+        return table
 
     @property
     def block_types(self) -> IntegerArray:
@@ -125,9 +145,39 @@ class Result:
     @cached_property
     def types(self) -> pd.DataFrame:
         """Every type: its blocks, its size, its stability, and its separation from the nearest."""
-        if self.typing is None:
-            raise InputError("this model was stored before there were types: fit the table again")
-        return self.typing.table(self.sample_axis)
+        return _needed(self.typing, "types").table(self.sample_axis)
+
+    @property
+    def levels(self) -> dict[str, tuple[NDArray, NDArray]]:
+        """For the types and the sample blocks: each block's group, and the groups' numbers."""
+        numbers = self.sample_axis.numbers
+        types = {"type": (self.typing.of_block, self.typing.numbers)} if self.typing else {}
+        return types | {"block": (np.arange(len(numbers)), numbers)}
+
+    @property
+    def reads(self) -> Abundances:
+        return _needed(self.abundances, "shares and markers")
+
+    @property
+    def positions(self) -> LatentMap:
+        return _needed(self.latent, "maps")
+
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        """Each fitted sample's share of reads in each taxon block."""
+        shares = self.taxon_axis.block_columns(self.reads.shares.round(6), "taxon_block")
+        return self.sample_axis.beside_ids(shares)
+
+    @cached_property
+    def map(self) -> pd.DataFrame:
+        """Each fitted sample's place on ten axes."""
+        return self.sample_axis.beside_ids(axis_columns(self.positions.samples))
+
+    @cached_property
+    def taxon_map(self) -> pd.DataFrame:
+        """Each fitted taxon's place on the same axes: among the samples that hold it."""
+        positions = axis_columns(self.positions.taxa)
+        return self.taxon_axis.beside_ids(positions, self.fitted_taxa["taxon_id"])
 
     @cached_property
     def taxa(self) -> pd.DataFrame:
@@ -212,9 +262,18 @@ class Result:
     @cached_property
     def associations(self) -> pd.DataFrame:
         """How strongly the sample blocks follow each metadata column, and the depth."""
+        return associations(self.sample_axis.labels, self.descriptors.assign(**self.depth_column))
+
+    @cached_property
+    def descriptors(self) -> pd.DataFrame:
+        """The columns of the metadata that could describe a group."""
+        return describing(self.metadata)
+
+    @property
+    def depth_column(self) -> dict[str, NDArray]:
+        """The fitted samples' depths, as one more column of the metadata."""
         depths = self.fitted_samples["depth"].round().astype(int).astype(str)
-        columns = self.metadata.assign(**{"(depth)": depths.to_numpy(object)})
-        return associations(self.sample_axis.labels, columns)
+        return {"(depth)": depths.to_numpy(object)}
 
     @property
     def alpha(self) -> NDArray:
@@ -223,9 +282,12 @@ class Result:
 
     @cached_property
     def blocks(self) -> pd.DataFrame:
-        """Every block pair: its size, its mean, and that over the taxon block's overall mean."""
+        """Every block pair: its size, and its mean and its share of reads, also over the usual."""
         q, r = np.indices(self.sums.shape).reshape(2, -1)
         overall = self.law.mean(self.sums.sum(axis=1), self.exposure.sum(axis=1))
+        sizes = self.sample_axis.sizes
+        summed = indicator(self.taxon_axis.labels, len(self.sums)) @ self.heatmap.shares
+        shares, usual = summed / sizes, summed.sum(axis=1) / sizes.sum()
         return pd.DataFrame(
             {
                 "taxon_block": self.taxon_axis.numbers[q],
@@ -237,6 +299,8 @@ class Result:
                 "type": self.block_types[r],
                 "taxon_block_stability": self.taxon_axis.stability.jaccards[q].round(3),
                 "sample_block_stability": self.sample_axis.stability.jaccards[r].round(3),
+                "share": shares[q, r].round(6),
+                "fold_change": (shares[q, r] / usual[q]).round(4),
             }
         )
 
@@ -330,6 +394,7 @@ class Result:
             heatmap=self.heatmap.regrouped(rows, columns),
             covariates=self.covariates and self.covariates.regrouped(positions),
             typing=self.typing and self.typing.regrouped(self.sample_axis.labels, positions),
+            abundances=self.abundances and self.abundances.regrouped(rows, positions),
         )
 
     def _score(self) -> float:

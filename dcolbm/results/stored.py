@@ -16,12 +16,15 @@ from dcolbm.data.terms import ColumnTerms, DistanceTerms
 from dcolbm.errors import InputError
 from dcolbm.io.tree import Tree
 from dcolbm.model.calibration import Calibration
+from dcolbm.model.encoder import Encoder
 from dcolbm.model.laws import LAWS
 from dcolbm.model.stability import Stability
+from dcolbm.results.abundances import Abundances, CommonTaxa
 from dcolbm.results.axis import Axis
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.covariates import SampleCovariates
 from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.map import LatentMap
 from dcolbm.results.migration import Arrays, from_version_1
 from dcolbm.results.record import CollectionRecord, FitRecord
 from dcolbm.results.result import Result, Scales
@@ -32,6 +35,8 @@ from dcolbm.store.groups import Group
 FORMAT, VERSION = "dcolbm-model", 2
 _AXIS = ("nodes", "filtered", "labels", "numbers", "proportions")
 _TYPES = ("of_block", "numbers", "separations")
+_ABUNDANCES = ("shares", "richness", "shannon")
+_MAP = ("samples", "taxa", "sample_totals", "taxon_totals", "translations", "explained")
 _SCALES = ("sample_margins", "sample_weights", "studies", "log_densities")
 
 
@@ -54,6 +59,12 @@ def write_model(model: Result, folder: Path) -> None:
     if model.typing:
         groups["types"] = {part: getattr(model.typing, part) for part in _TYPES}
         groups["types/stability"] = vars(model.typing.stability)
+    if reads := model.abundances:
+        groups["abundances"] = {part: getattr(reads, part) for part in _ABUNDANCES}
+        groups["abundances/common"] = vars(reads.common)
+    if latent := model.latent:
+        groups["map"] = {part: getattr(latent, part) for part in _MAP}
+        groups["map/encoder"] = vars(latent.encoder)
     if model.ancestry:
         tree, leaves = model.ancestry
         groups["tree"] = {"parents": tree.parents, "lengths": tree.lengths, "leaves": leaves}
@@ -76,6 +87,7 @@ def write_model(model: Result, folder: Path) -> None:
             "law": law | {"reference_depth": calibration.reference_depth},
             "summary": model.own_summary(),
             "notes": model.record.notes,
+            "map_depth": model.latent and model.latent.reference_depth,
             "covariate_columns": columns,
             "checksums": {group.path: group.checksums for group in written},
         }
@@ -94,6 +106,10 @@ def read_collection(path: str | Path) -> CollectionResult[Result]:
         raise InputError(f"{path} is not a whole collection: it has no readable summary") from error
     models = [read_model(Path(path, f"group_{k + 1}")) for k in range(n_groups)]
     return CollectionResult(models, record)
+
+
+def opened(model: Result | str | Path) -> Result:
+    return model if isinstance(model, Result) else read_model(model)
 
 
 def read_model(path: str | Path) -> Result:
@@ -140,6 +156,19 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         columns = [ColumnTerms(**each) for each in attributes["covariate_columns"]]
         coding = SampleCoding(columns, DistanceTerms(**distances) if distances else None)
         covariates = SampleCovariates(coding, **groups["covariates"])
+    summary, reads, latent = attributes["summary"], None, None
+    if "abundances" in groups:
+        common = CommonTaxa(**groups["abundances/common"])
+        reads = Abundances(
+            **groups["abundances"], common_depth=summary["common_depth"], common=common
+        )
+    if "map" in groups:
+        latent = LatentMap(
+            **groups["map"],
+            reference_depth=attributes["map_depth"],
+            tree_share=summary["map_tree_share"],
+            encoder=Encoder(**groups["map/encoder"]),
+        )
     return Result(
         calibration=Calibration(kind(**law), depth, scales.pop("weights")),
         taxon_axis=axis("taxa"),
@@ -147,7 +176,7 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         sums=groups["blocks"]["sums"],
         exposure=groups["blocks"]["exposure"],
         scales=Scales(margins=_sparse(groups["scales/margins"]), **scales),
-        record=FitRecord.of_summary(attributes["summary"], attributes["notes"]),
+        record=FitRecord.of_summary(summary, attributes["notes"]),
         tables={
             name.removeprefix("tables/"): pd.DataFrame(columns)
             for name, columns in groups.items()
@@ -157,6 +186,8 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         heatmap=HeatmapSummary(**groups["portrait"]),
         ancestry=ancestry,
         covariates=covariates,
+        abundances=reads,
+        latent=latent,
         typing=Types(**groups["types"], stability=stability_of("types"))
         if "types" in groups
         else None,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from dcolbm import tuning
 from dcolbm.model.priors.constant import Prior, Proportions
@@ -76,7 +77,37 @@ class CovariatePrior(Prior):
         gradient = sums - (rows.T * times) @ (odds / mass)
         return float(fitted - ridge * (slopes**2).sum() / 2), gradient - ridge * slopes
 
+    def standard_errors(self, coefficients: NDArray, memberships: csr_array) -> NDArray:
+        """Of each block's log-odds against the first, (terms, blocks), in the covariates' units.
+
+        By Louis's formula: the information if the blocks were seen, less what their doubt costs.
+        The ridge counts, and the law's means are taken as known.
+        """
+        (n_terms, n_blocks), (rows, times) = coefficients.shape, self._distinct
+        unsure = np.flatnonzero(np.diff(memberships.indptr) > 1)
+        seen = _information(rows * np.sqrt(times)[:, None], softmax(rows @ coefficients, axis=1))
+        lost = _information(self.terms[unsure].astype(float), memberships[unsure].toarray())
+        centring = (np.eye(n_blocks) - 1 / n_blocks)[1:, 1:]
+        ridge = np.kron(np.diag(np.arange(n_terms) > 0), centring) / tuning.COEFFICIENT_SD**2
+        to_units = np.kron(self.basis, np.eye(n_blocks - 1))
+        variances = (to_units @ np.linalg.pinv(seen - lost + ridge) * to_units).sum(axis=1)
+        errors = np.sqrt(np.where(variances > 0, variances, np.nan)).reshape(n_terms, n_blocks - 1)
+        return np.column_stack([np.zeros(n_terms), errors])
+
     @cached_property
     def _distinct(self) -> tuple[NDArray, NDArray]:
         rows, times = np.unique(self.terms, axis=0, return_counts=True)
         return rows.astype(float), times
+
+
+def _information(terms: NDArray, shares: NDArray) -> NDArray:
+    """Σ v vᵀ ⊗ (diag p − p pᵀ) over the nodes, without the first block."""
+    n_terms, n_free = terms.shape[1], shares.shape[1] - 1
+    total = np.zeros((n_terms, n_free, n_terms, n_free))
+    step, free = max(tuning.READ_CELLS // max(n_terms * n_free, 1), 1), np.arange(n_free)
+    for first in range(0, len(terms), step):
+        v, p = terms[first : first + step], shares[first : first + step, 1:]
+        products = v[:, :, None] * p[:, None, :]
+        total -= np.tensordot(products, products, (0, 0))
+        total[:, free, :, free] += np.tensordot(products, v, (0, 0)).transpose(1, 0, 2)
+    return total.reshape(n_terms * n_free, n_terms * n_free)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.compiled import compiled
+from dcolbm.model.brownian import smooth, upwards
 from dcolbm.model.hierarchy import Hierarchy
 from dcolbm.model.priors.constant import Prior, Proportions
 
@@ -40,7 +41,7 @@ class TreePrior(Prior):
             # Newton's step, with a curvature that stays safe where π is far below τ.
             curvature = (pi + memberships) / 2 + np.float32(1e-9)
             pull = curvature * positions[tree.leaves] + (memberships - pi)
-            step = _smooth(tree.parents, variances, tree.leaves, curvature, pull)
+            step = smooth(tree.parents, variances, tree.leaves, curvature, pull)
             for _ in range(tuning.NEWTON_HALVINGS):
                 value, shares = self._evaluate(step, memberships)
                 if value >= best:
@@ -87,45 +88,11 @@ def _roughness(parents: NDArray, lengths: NDArray, positions: NDArray) -> float:
 
 
 @compiled
-def _upwards(
-    parents: NDArray, variances: NDArray, leaves: NDArray, curvature: NDArray, pull: NDArray
-) -> tuple[NDArray, NDArray]:
-    """What the taxa below each node say of its position: a precision, and precision × mean."""
-    precision = np.zeros((len(parents), curvature.shape[1]), np.float32)
-    weighted = np.zeros_like(precision)
-    for taxon in range(len(leaves)):
-        for block in range(curvature.shape[1]):
-            precision[leaves[taxon], block] += curvature[taxon, block]
-            weighted[leaves[taxon], block] += pull[taxon, block]
-    for node in range(len(parents) - 1, 0, -1):
-        for block in range(curvature.shape[1]):
-            passed = 1 / (1 + variances[node] * precision[node, block])
-            precision[parents[node], block] += passed * precision[node, block]
-            weighted[parents[node], block] += passed * weighted[node, block]
-    return precision, weighted
-
-
-@compiled
-def _smooth(
-    parents: NDArray, variances: NDArray, leaves: NDArray, curvature: NDArray, pull: NDArray
-) -> NDArray:
-    """The posterior mean of every node's position, given Gaussian evidence at the leaves."""
-    precision, positions = _upwards(parents, variances, leaves, curvature, pull)
-    for block in range(curvature.shape[1]):
-        positions[0, block] /= precision[0, block]
-    for node in range(1, len(parents)):
-        for block in range(curvature.shape[1]):
-            moved = positions[parents[node], block] + variances[node] * positions[node, block]
-            positions[node, block] = moved / (1 + variances[node] * precision[node, block])
-    return positions
-
-
-@compiled
 def _spread(
     parents: NDArray, variances: NDArray, leaves: NDArray, curvature: NDArray
 ) -> tuple[float, float]:
     """Laplace's log-determinant, and the effective number of offsets."""
-    spread = _upwards(parents, variances, leaves, curvature, curvature)[0]
+    spread = upwards(parents, variances, leaves, curvature, curvature)[0]
     log_det = freedom = 0.0
     for block in range(curvature.shape[1]):
         spread[0, block] = 1 / spread[0, block]

@@ -1,0 +1,176 @@
+"""How do the types, the blocks and the shares of reads differ with the metadata?"""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.analysis.effects import Outcomes, effects, outcomes
+from dcolbm.analysis.recurrence import recurrence
+from dcolbm.data.associations import associations, describing
+from dcolbm.data.questions import Question, questions, subjects_and_studies
+from dcolbm.data.variables import SUBJECT_HEADING
+from dcolbm.io.keys import key
+from dcolbm.model import permutation
+from dcolbm.options import CompareOptions, listed_names
+from dcolbm.results.comparison import ComparisonResult
+from dcolbm.results.result import Result
+
+_log = logging.getLogger(__name__)
+
+_P_COLUMNS = {
+    "type": "p_types",
+    "block": "p_blocks",
+    "taxon_block": "p_shares",
+    "diversity": "p_diversity",
+}
+_TESTS = ["column", "p_value", "q_value", *_P_COLUMNS.values()]
+_EFFECTS = """
+    column value versus level group n_samples n_units n_in_group mean mean_versus measure effect low
+    high p_value q_value n_studies i_squared tau
+"""
+_STUDY_EFFECTS = "column value versus level group study n_samples effect low high p_value"
+
+
+def own_comparison(model: Result) -> ComparisonResult:
+    """The one that the fit was asked for, if any."""
+    return comparison(model, model.metadata, model.record.provenance.settings.comparison())
+
+
+def comparison(model: Result, metadata: pd.DataFrame, options: CompareOptions) -> ComparisonResult:
+    """`metadata` has a row for each fitted sample."""
+    tables = {}
+    if asked := questions(metadata, options):
+        _warn_of_repeats(metadata, options)
+        tables = _answers(model, asked, metadata, options)
+    if options.study and model.typing and model.abundances:
+        subjects, studies = subjects_and_studies(metadata, options)
+        assert studies is not None
+        tables |= recurrence(model, studies, subjects)
+    return ComparisonResult(**{name: _rounded(table) for name, table in tables.items()})
+
+
+def _answers(
+    model: Result, asked: list[Question], metadata: pd.DataFrame, options: CompareOptions
+) -> dict[str, pd.DataFrame]:
+    others = _other_columns(model, metadata, options)
+    tests = pd.DataFrame([_design(model, question, others) for question in asked])
+    tests = tests.reindex(columns=[*_TESTS, *tests.columns[1:]])
+    found: list[list[tuple[pd.DataFrame, pd.DataFrame]]] = [[] for _ in asked]
+    for level in outcomes(model):
+        tests[_P_COLUMNS[level.level]] = [_p_value(question, level) for question in asked]
+        for question, own in zip(asked, found, strict=True):
+            own += effects(question, level)
+    # Simes's rule: the least of the levels' p-values, once they are adjusted for each other.
+    by_level = tests[list(_P_COLUMNS.values())].apply(_adjusted, axis=1, result_type="expand")
+    tests["p_value"] = by_level.min(axis=1)
+    tests["q_value"] = _adjusted(tests["p_value"])
+
+    pairs = [pair for own in found for pair in own]
+    table, in_studies = (
+        _stacked([pair[k] for pair in pairs], names.split())
+        for k, names in enumerate((_EFFECTS, _STUDY_EFFECTS))
+    )
+    table["q_value"] = table.groupby("column")["p_value"].transform(_adjusted)
+    tables = {
+        "tests": tests,
+        "effects": table.astype({"n_in_group": "Int64", "n_studies": "Int64"}),
+    }
+    return tables | ({"study_effects": in_studies} if len(in_studies) else {})
+
+
+def _stacked(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    frames = [frame for frame in frames if len(frame)] or [pd.DataFrame()]
+    return pd.concat(frames, ignore_index=True).reindex(columns=columns)
+
+
+def _p_value(question: Question, found: Outcomes) -> float:
+    column = question.column
+    samples = question.telling(found.known(question.known), column.codes)
+    if len(np.unique(question.unit_codes[samples])) < 2:
+        return np.nan
+    units = question.units(samples, column.codes * (not column.is_numbers))
+    units = replace(units, weights=units.weights / units.sums(1.0)[units.of_sample, 0])
+    codes = np.unique(column.codes[samples], return_inverse=True)[1]
+    x = np.ones(len(samples))
+    if column.is_numbers:  # By their ranks, so that no outlier decides.
+        codes, x = np.zeros_like(codes), pd.Series(codes).rank().to_numpy()
+    return permutation.p_value(units, codes, x, found.scaled[samples], found.yes_or_no)
+
+
+def _adjusted(p_values: pd.Series) -> NDArray:
+    """By Benjamini and Hochberg, among those that are known."""
+    from scipy.stats import false_discovery_control  # It is slow to import.
+
+    adjusted = p_values.to_numpy(float, copy=True)
+    known = ~np.isnan(adjusted)
+    adjusted[known] = false_discovery_control(adjusted[known])
+    return adjusted
+
+
+def _design(model: Result, question: Question, others: pd.DataFrame) -> dict[str, Any]:
+    """What was compared, and what a reader must know of it."""
+    column, settings = question.column, model.record.provenance.settings
+    used = question.telling(question.known, column.codes)
+    notes = []
+    if key(column.name) in map(key, listed_names(settings.sample_covariates)):
+        notes.append("it helped to form the blocks, so their p-values and the types' are too small")
+    if column.name == model.record.adjusted_for:
+        notes.append("the types and blocks were adjusted for it")
+    if unused := len(question.known) - len(used):
+        notes.append(f"{unused:,} samples are in studies where it does not vary, and were not used")
+    return {
+        "column": column.name,
+        "kind": "numbers" if column.is_numbers else "categories",
+        "compared": question.compared,
+        "n_samples": len(used),
+        "n_missing": len(column.codes) - len(question.known),
+        "n_units": len(np.unique(question.unit_codes[used])),
+        "confounded_with": ", ".join(_confounders(question, used, others)),
+        "note": "; ".join(notes),
+    }
+
+
+def _other_columns(model: Result, metadata: pd.DataFrame, options: CompareOptions) -> pd.DataFrame:
+    """Those that could confound a comparison, the depth among them."""
+    roles = [key(name) for name in (options.subject, options.study) if name]
+    kept = [name for name in metadata if key(name) not in roles]
+    return describing(metadata[kept].assign(**model.depth_column))
+
+
+def _confounders(question: Question, samples: NDArray, others: pd.DataFrame) -> list[str]:
+    """The columns that go with this one, where each unit counts once for each of its values."""
+    if not len(samples):
+        return []
+    codes = question.column.codes[samples]
+    if question.column.is_numbers:
+        codes = (pd.Series(codes).rank(pct=True) * tuning.CONFOUNDING_BINS - 1e-9).to_numpy(int)
+    keys = pd.DataFrame({"unit": question.unit_codes[samples], "code": codes})
+    drawn = keys.sample(frac=1, random_state=0).drop_duplicates().index[: tuning.SHUFFLED_SAMPLES]
+    others = others.iloc[samples[drawn]].drop(columns=question.column.name, errors="ignore")
+    # What is constant within each study can't confound a comparison that is made within them.
+    varying = others.groupby(question.strata[samples[drawn]]).nunique().max() > 1
+    found = associations(codes[drawn], others.loc[:, varying])
+    least = max(tuning.CONFOUNDING_ASSOCIATION, tuning.CONFOUNDING_CHI_SQUARE / len(drawn))
+    return list(found["column"][found["strength"] >= min(least, 0.999)])
+
+
+def _warn_of_repeats(metadata: pd.DataFrame, options: CompareOptions) -> None:
+    for name in [] if options.subject else describing(metadata):
+        if SUBJECT_HEADING.fullmatch(key(name)) and name not in options.by:
+            _log.warning(
+                "Samples share a value of %s, and are taken as independent. If they are one "
+                "person's, the p-values are too small: give --subject %s",
+                name,
+                name,
+            )
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """To the six digits that the shares are good for."""
+    numbers = table.select_dtypes(float).map(lambda value: float(f"{value:.6g}"))
+    return table.assign(**numbers)

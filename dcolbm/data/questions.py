@@ -1,0 +1,167 @@
+"""What a comparison asks of the metadata, and what counts once in each answer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.data.variables import Variable, labels, variable
+from dcolbm.errors import InputError, examples
+from dcolbm.io.metadata import find_column, has_column
+from dcolbm.model.contrasts import Units
+from dcolbm.options import CompareOptions, listed_names
+
+
+def _pairs(first: NDArray, second: NDArray) -> NDArray:
+    """A code for each pair of codes, without gaps."""
+    return np.unique(first * (second.max() + 2) + second, return_inverse=True)[1]
+
+
+def _n_distinct(groups: NDArray, values: NDArray) -> NDArray:
+    """How many values each group has."""
+    return np.bincount(groups[np.unique(_pairs(groups, values), return_index=True)[1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """One column, and who gave each sample."""
+
+    column: Variable
+    subjects: NDArray  # of the samples. One with none is its own, and no two studies share one.
+    studies: Variable | None
+    reference: int | None  # the category that the others are compared with, if not with the rest
+
+    @cached_property
+    def known(self) -> NDArray:
+        """The samples that have a value, and a study if there are studies."""
+        has_study = self.studies is None or self.studies.codes >= 0
+        return np.flatnonzero((self.column.codes >= 0) & has_study)
+
+    @cached_property
+    def is_within_studies(self) -> bool:
+        """Whether it varies in as many studies as it is constant in.
+
+        Those that have only the usual value are not counted: cohorts of healthy people alone
+        don't turn three case-control studies into a comparison between studies.
+        """
+        if self.studies is None:
+            return False
+        studies, codes = self.studies.codes[self.known], self.column.codes[self.known]
+        n_values = _n_distinct(studies, codes)
+        lone = np.bincount(
+            codes[np.unique(studies, return_index=True)[1]][n_values[n_values > 0] == 1],
+            minlength=1,
+        )
+        return bool((n_values > 1).sum() >= max(lone.sum() - lone.max(), 1))
+
+    @property
+    def compared(self) -> str:
+        """In words."""
+        if self.studies is not None:
+            return "within studies" if self.is_within_studies else "between studies"
+        n_values = _n_distinct(self.subjects[self.known], self.column.codes[self.known])
+        if len(self.known) == np.count_nonzero(n_values):
+            return "between samples"
+        varying = n_values[n_values > 0] > 1
+        where = "within" if varying.all() else "within and between" if varying.any() else "between"
+        return f"{where} subjects"
+
+    @cached_property
+    def strata(self) -> NDArray:
+        within = self.studies is not None and self.is_within_studies
+        return self.studies.codes if self.studies and within else np.zeros_like(self.subjects)
+
+    @cached_property
+    def unit_codes(self) -> NDArray:
+        between = self.studies is not None and not self.is_within_studies
+        return self.studies.codes if self.studies and between else self.subjects
+
+    def telling(self, samples: NDArray, sides: NDArray) -> NDArray:
+        """Those of the `samples` whose stratum has more than one of the `sides`."""
+        if not len(samples):
+            return samples
+        strata = self.strata[samples]
+        return samples[_n_distinct(strata, sides[samples])[strata] > 1]
+
+    def units(self, samples: NDArray, sides: NDArray) -> Units:
+        """On each of the `sides` that it has, a unit weighs 1, and its subjects weigh alike."""
+        _, firsts, units = np.unique(
+            self.unit_codes[samples], return_index=True, return_inverse=True
+        )
+        cells = _pairs(units, sides[samples])
+        of_subject = _pairs(cells, self.subjects[samples])
+        weights = 1 / np.bincount(of_subject)[of_subject]
+        strata = np.unique(self.strata[samples][firsts], return_inverse=True)[1]
+        return Units(units, strata, weights / np.bincount(cells, weights)[cells])
+
+
+def subjects_and_studies(
+    metadata: pd.DataFrame, options: CompareOptions
+) -> tuple[NDArray, Variable | None]:
+    """As a `Question` has them."""
+    subjects, studies = np.arange(len(metadata)), None
+    if options.subject:
+        given = labels(metadata[find_column(metadata, options.subject)]).codes
+        subjects = np.where(given < 0, len(given) + subjects, given)
+    if options.study:
+        studies = labels(metadata[find_column(metadata, options.study)])
+        if len(studies.values) > max(len(metadata) / 2, 1) or not len(studies.values):
+            raise InputError(f"--study: {studies.name} names no studies of several samples")
+        subjects = _pairs(subjects, studies.codes)
+    return subjects, studies
+
+
+def questions(metadata: pd.DataFrame, options: CompareOptions) -> list[Question]:
+    """Raises whatever keeps a column from being compared. `metadata` is of the fitted samples."""
+
+    def columns(given: tuple[str, ...]) -> list[str]:
+        names = [
+            [each] if has_column(metadata, each) and each in metadata else listed_names([each])
+            for each in given
+        ]
+        return list(dict.fromkeys(find_column(metadata, name) for each in names for name in each))
+
+    by, measured = columns(options.by), dict.fromkeys(columns(options.categories), False)
+    measured |= dict.fromkeys(columns(options.numbers), True)
+    asked = []
+    for name in by:
+        for role in ("subject", "study"):
+            if (given := getattr(options, role)) and find_column(metadata, given) == name:
+                raise InputError(f"{name} can't be both compared and the --{role}")
+        column = _checked(variable(metadata[name], measured.get(name)))
+        subjects, studies = subjects_and_studies(metadata, options)
+        asked.append(Question(column, subjects, studies, _reference(column, options.reference)))
+        if not len(asked[-1].known):
+            raise InputError(f"no sample has both a value of {name} and a study")
+    if unused := [
+        v for v in options.reference if all(_reference(q.column, (v,)) is None for q in asked)
+    ]:
+        raise InputError(f"--reference: no compared column has the category {examples(unused)}")
+    return asked
+
+
+def _checked(column: Variable) -> Variable:
+    n_values, n_known = len(column.values), (column.codes >= 0).sum()
+    if n_values < 2:
+        has = f"only {examples(column.values)}" if n_values else "no usable value"
+        raise InputError(f"{column.name} can't be compared: the fitted samples have {has}")
+    if not column.is_numbers and n_values > min(n_known / 2, tuning.MOST_CATEGORIES):
+        raise InputError(
+            f"{column.name} has {n_values:,} categories in {n_known:,} samples, such as "
+            f"{examples(column.values)}. A comparison takes at most {tuning.MOST_CATEGORIES:,}, "
+            "with two samples each on average. If they are measurements, name it in --numbers"
+        )
+    return column
+
+
+def _reference(column: Variable, wanted: tuple[str, ...]) -> int | None:
+    if column.is_numbers:
+        return None
+    for spell in (str, str.casefold):
+        found = np.flatnonzero(np.isin(list(map(spell, column.values)), list(map(spell, wanted))))
+        if len(found):
+            return int(found[0])
+    return None

@@ -1,0 +1,99 @@
+"""A metadata column as numbers or as categories."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.errors import InputError, examples
+from dcolbm.io.metadata import as_numbers, is_missing
+
+_log = logging.getLogger(__name__)
+
+_PERSON = "subject|patient|participant|donor|person|individual|volunteer|infant|mouse|animal"
+SUBJECT_HEADING = re.compile(rf"(host)?({_PERSON})(id|code|no|nr|number)?")
+_CODE_HEADING = re.compile(
+    rf"(.* )?({_PERSON}|\w*batch|(seq)?run|plate|lane|flow ?cell|kit|lot|pool|well|barcode|lab|"
+    "extraction|operator|site|center|centre|clinic|id|code|study|project|cohort|group|arm|type|"
+    r"cluster|block|family|household|cage|litter|pen|tank|farm|plot)( ?(id|no|nr|num|number|\d+))?"
+)
+_MEASURE_HEADING = re.compile(
+    r"\b(age|(hour|day|week|month|year|count|score|dose|read)s?|time ?(point)?|visit|bmi|ph|depth|"
+    r"weight|height|size|index|level|grade|stage|temp(erature)?|duration|n)\b"
+)
+
+
+def are_measurements(numbers: pd.Series) -> bool:
+    """Whether a column's distinct numbers, under its name, are more than labels.
+
+    Whole numbers are codes if the heading says so or, unless it names a measure, if they run on
+    without a gap. To take a measure for categories only costs power; the reverse is wrong.
+    """
+    if len(numbers) < tuning.FEWEST_NUMBERS:
+        return False
+    if (numbers % 1).any():
+        return True
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", str(numbers.name)).strip().casefold()
+    if _CODE_HEADING.fullmatch(spaced):
+        return False
+    run = np.ptp(numbers.to_numpy()) < len(numbers) <= tuning.LONGEST_RUN_OF_CODES
+    return not run or bool(_MEASURE_HEADING.search(spaced))
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    codes: NDArray  # each sample's position among the `values`, or -1
+    values: NDArray  # in order: numbers, or text
+
+    @property
+    def is_numbers(self) -> bool:
+        return self.values.dtype != object
+
+
+def labels(column: pd.Series) -> Variable:
+    """The column's text, as it was typed."""
+    text = column.astype(object).fillna("").str.strip()
+    codes, values = pd.factorize(text.mask(is_missing(text)), sort=True)
+    return Variable(str(column.name), codes, values.to_numpy(object))
+
+
+def variable(column: pd.Series, measured: bool | None = None) -> Variable:
+    """As numbers if it is `measured`, which by default its values and its heading show."""
+    typed = labels(column)
+    if measured is False:
+        return _categories(typed)
+    numbers = as_numbers(pd.Series(typed.values, dtype=object, name=column.name))
+    words = typed.values[numbers.isna()]
+    if not measured:
+        mostly = len(words) < tuning.NUMBERS_SHARE * len(numbers)
+        if not (mostly and are_measurements(numbers.dropna().drop_duplicates())):
+            return _categories(typed)
+        if len(words):
+            raise InputError(
+                f"the column {typed.name!r} mixes numbers with {examples(words)}: name it in "
+                "--numbers to leave those out, or in --categories"
+            )
+    codes, values = pd.factorize(numbers, sort=True)
+    return Variable(typed.name, np.append(codes, -1)[typed.codes], values.to_numpy(float))
+
+
+def _categories(typed: Variable) -> Variable:
+    """`Case` and `case` are one, under the commoner spelling; but `AA`, `Aa` and `aa` are three."""
+    frame = pd.DataFrame({"text": typed.values}, dtype=object)
+    frame["count"] = np.bincount(typed.codes + 1, minlength=len(frame) + 1)[1:]
+    frame["key"] = frame["text"].str.casefold().str.split().str.join(" ")
+    if frame["key"].nunique() in (1, len(frame)):
+        return typed
+    usual = (
+        frame.sort_values("count", ascending=False, kind="stable").groupby("key")["text"].first()
+    )
+    spelt = frame["key"].map(usual)
+    others = examples(frame["text"][spelt != frame["text"]])
+    _log.warning("In %s, %s count as other spellings of a commoner value", typed.name, others)
+    codes, values = pd.factorize(spelt, sort=True)
+    return Variable(typed.name, np.append(codes, -1)[typed.codes], values.to_numpy(object))

@@ -1,0 +1,122 @@
+"""Effects with intervals, when samples come in units and units in studies. See docs/method.md."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import stdtr, stdtrit
+
+from dcolbm import tuning
+from dcolbm.arrays import indicator
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Samples, subjects or studies: whatever counts once. Each lies in one stratum."""
+
+    of_sample: NDArray  # without gaps
+    strata: NDArray  # of the units, without gaps
+    weights: NDArray  # of the samples
+
+    @cached_property
+    def in_stratum(self) -> csr_array:
+        return indicator(self.strata, self.strata.max() + 1)
+
+    def sums(self, factors: NDArray | float, values: NDArray | None = None) -> NDArray:
+        """Each unit's weighted sum of `factors`, as a column, or of those times `values`."""
+        weights, samples = self.weights * factors, np.arange(len(self.weights))
+        if values is None:
+            return np.bincount(self.of_sample, weights)[:, None]
+        return csr_array((weights, (self.of_sample, samples))) @ values
+
+
+class Slopes(NamedTuple):
+    """A row for each stratum. The first two have a column for each outcome, and the rest one."""
+
+    effects: NDArray
+    variances: NDArray  # NaN where a side has a single unit
+    freedom: NDArray
+    information: NDArray  # the outcome's variance over the slope's, by the design alone
+
+
+class Estimates(NamedTuple):
+    effects: NDArray
+    half_widths: NDArray
+    p_values: NDArray
+
+
+def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
+    """Of each column of `y` on `x`, which varies in each stratum. For 0 and 1, it is a difference.
+
+    Two groups of equal size give Student's test, and pairs the paired test. Otherwise the variance
+    is the larger of Welch's and Student's: either alone fails on a small group.
+    """
+    summed, strata = units.in_stratum.dot, units.strata
+    weights = units.sums(1.0)
+    x = x - (summed(units.sums(x)) / summed(weights))[strata[units.of_sample], 0]
+    first, second, xy, sums = units.sums(x), units.sums(x**2), units.sums(x, y), units.sums(1.0, y)
+    spread, mean = summed(second), summed(sums) / summed(weights)
+    effects, n_units = summed(xy) / spread, np.bincount(strata)[:, None]
+
+    # Units' scores, each enlarged for how far the fit has bent towards it.
+    influence = second / spread[strata]
+    leverage = influence + first**2 / np.maximum(second, 1e-300) / summed(weights)[strata]
+    kept = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
+    scores = xy - first * mean[strata] - second * effects[strata]
+    robust = summed(scores**2 / kept) / spread**2
+    freedom = 1 / summed(influence**2 / kept)
+
+    residuals = (sums - first * effects[strata]) / weights - mean[strata]
+    pooled = summed(residuals**2) / np.maximum(n_units - 2, 1) * summed(first**2) / spread**2
+    variances = np.maximum(robust, pooled)
+    # The most that each unit can move the slope, with an outcome from 0 to 1.
+    reach = np.maximum(units.sums(np.maximum(x, 0)), units.sums(np.maximum(-x, 0)))
+    design = summed(reach**2) / spread**2
+    if yes_or_no:  # A group with no member has no spread, and yet its share is not known to be 0.
+        variances += tuning.UNSEEN_SQUARES * np.maximum(design - 4 * robust, 0) / freedom
+    return Slopes(effects, variances, freedom, 1 / design)
+
+
+def estimates(effects: NDArray, variances: NDArray, freedom: NDArray) -> Estimates:
+    errors = np.sqrt(np.where(variances > 0, variances, np.nan))
+    half_widths = errors * stdtrit(freedom, (1 + tuning.CONFIDENCE) / 2)
+    return Estimates(effects, half_widths, 2 * stdtr(freedom, -np.abs(effects) / errors))
+
+
+def pooled(found: Slopes) -> tuple[Estimates, NDArray, NDArray]:
+    """The mean effect over the studies; their I²; and τ, the SD of their true effects.
+
+    The interval is the wider of two: by the spread between the studies, and by that within them.
+    """
+    effects, variances, freedom, information = found
+    if len(effects) == 1:
+        unknown = np.full(effects.shape[1], np.nan)
+        return estimates(effects[0], variances[0], freedom[0]), unknown, unknown
+    i_squared, tau_squared = _heterogeneity(effects, variances)
+    # A study's own variance moves with its effect, so as a weight it would bias the mean.
+    measured = variances > 0
+    variances, freedom = np.where(measured, variances, 0), np.where(measured, freedom, np.inf)
+    noise = (variances * information).sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
+    weights = 1 / (np.nan_to_num(tau_squared) + np.maximum(noise, 1e-30) / information)
+    weights /= weights.sum(axis=0)
+    mean = (weights * effects).sum(axis=0)
+
+    spread = (weights**2 * (effects - mean) ** 2 / (1 - weights)).sum(axis=0)
+    between = estimates(mean, spread, 1 / (weights**2 / (1 - weights)).sum(axis=0))
+    parts = weights**2 * variances
+    total = parts.sum(axis=0)
+    within = estimates(mean, total, total**2 / np.maximum((parts**2 / freedom).sum(axis=0), 1e-300))
+    return Estimates(*np.fmax(between, within)), i_squared, np.sqrt(tau_squared)
+
+
+def _heterogeneity(effects: NDArray, variances: NDArray) -> tuple[NDArray, NDArray]:
+    """Higgins's I², and DerSimonian and Laird's τ², among the studies that have a variance."""
+    weights = np.nan_to_num(1 / np.where(variances > 0, variances, np.nan))
+    freedom = (weights > 0).sum(axis=0) - 1.0
+    total = np.where(freedom > 0, weights.sum(axis=0), np.nan)
+    q = (weights * (effects - (weights * effects).sum(axis=0) / total) ** 2).sum(axis=0)
+    excess = np.maximum(q - freedom, 0)
+    return excess / np.maximum(q, 1e-300), excess / (total - (weights**2).sum(axis=0) / total)

@@ -1,0 +1,127 @@
+"""Whether any of several outcomes goes with a column, by permutation. See docs/method.md."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaincc
+
+from dcolbm import tuning
+from dcolbm.compiled import compiled
+from dcolbm.model.contrasts import Units
+
+_OBSERVED, _PERMUTED, _FLIPPED = range(3)
+
+
+def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: bool) -> float:
+    """Sample j has the number `x[j]` for the term `codes[j]`. A unit's weights sum to 1.
+
+    For categories and groups of independent samples, the statistic is Pearson's χ².
+    """
+    strata, weights = units.strata[units.of_sample], units.weights
+    sizes = np.bincount(units.strata)[:, None]
+    x_means = np.zeros((len(sizes), codes.max() + 1))
+    np.add.at(x_means, (strata, codes), weights * x)
+    x_means /= sizes
+    centred = y - (units.in_stratum @ units.sums(1.0, y) / sizes)[strata]
+    y_scales = np.sqrt(weights @ (y if yes_or_no else centred**2))
+    if not (varying := np.abs(centred).max(axis=0) > 1e-9).any():
+        return np.nan
+
+    order = np.lexsort((units.of_sample, strata))
+    firsts = np.flatnonzero(np.diff(units.of_sample[order], prepend=-1, append=-1))
+    table = (
+        np.ascontiguousarray((centred[:, varying] / y_scales[varying])[order]),
+        *(each[order] for each in (codes, x.astype(float), weights)),
+        x_means,
+        np.bincount(codes, weights * x**2),
+        firsts,
+        np.append(0, np.cumsum(sizes)),
+    )
+    # Permuting is exact unless units differ in size, or a unit's samples differ in the column:
+    # its samples may then be more alike the nearer they are in time. Flipping allows for both.
+    spans = np.diff(firsts)
+    mixed = any(
+        (each[order] != np.repeat(each[order][firsts[:-1]], spans)).any() for each in (codes, x)
+    )
+    schemes = [_PERMUTED, _FLIPPED] if mixed or np.ptp(spans) else [_PERMUTED]
+    most = int(np.clip(tuning.PERMUTATION_WORK / table[0].size, *tuning.PERMUTATIONS))
+    rng = np.random.default_rng(0)
+    observed = _statistics(*table, _OBSERVED, 1, np.inf, rng)[0] * (1 - 1e-9)
+    return max(_tail(_statistics(*table, each, most, observed, rng), observed) for each in schemes)
+
+
+def _tail(draws: NDArray, observed: float) -> float:
+    """Beyond the draws, it is that of the scaled χ² with their mean and variance."""
+    reached = int((draws >= observed).sum())
+    counted = (reached + 1) / (len(draws) + 1)
+    if reached or not draws.var():
+        return counted
+    scale = draws.var() / draws.mean()
+    return float(np.clip(gammaincc(draws.mean() / scale, observed / scale), 1e-300, counted))
+
+
+@compiled
+def _statistics(
+    y: NDArray,
+    codes: NDArray,
+    x: NDArray,
+    weights: NDArray,
+    x_means: NDArray,
+    x_squares: NDArray,
+    unit_bounds: NDArray,
+    stratum_bounds: NDArray,
+    scheme: int,
+    most: int,
+    observed: float,
+    rng: np.random.Generator,
+) -> NDArray:
+    """The sum of squared scores, in `most` draws or until enough have reached the `observed`.
+
+    A permutation moves units' means within their strata, and what is left within the units.
+    """
+    n_units, n_outcomes = len(unit_bounds) - 1, y.shape[1]
+    means, rest = np.zeros((n_units, n_outcomes)), y.copy()
+    for unit in range(n_units):
+        first, end = unit_bounds[unit], unit_bounds[unit + 1]
+        for sample in range(first, end):
+            for k in range(n_outcomes):
+                means[unit, k] += y[sample, k] / (end - first)
+        for sample in range(first, end):
+            for k in range(n_outcomes):
+                rest[sample, k] -= means[unit, k]
+
+    def shuffle(order: NDArray, first: int, end: int) -> None:
+        for last in range(end - 1, first if scheme == _PERMUTED else end, -1):
+            other = first + int(rng.random() * (last - first + 1))
+            order[last], order[other] = order[other], order[last]
+
+    unit_order, sample_order = np.arange(n_units), np.arange(len(y))
+    scores, totals = np.empty((len(x_squares), n_outcomes)), np.empty(n_outcomes)
+    statistics, reached = np.zeros(most), 0
+    for draw in range(most):
+        scores[:] = 0
+        for stratum in range(len(x_means)):
+            low, high = stratum_bounds[stratum], stratum_bounds[stratum + 1]
+            shuffle(unit_order, low, high)
+            totals[:] = 0
+            for unit in range(low, high):
+                shuffle(sample_order, unit_bounds[unit], unit_bounds[unit + 1])
+                sign, lender = 1.0, unit_order[unit]
+                if scheme == _FLIPPED:  # Centring has shrunk the residuals of a small stratum.
+                    sign = np.sqrt((high - low) / max(high - low - 1, 1))
+                    sign *= 1 if rng.random() < 0.5 else -1
+                for sample in range(unit_bounds[unit], unit_bounds[unit + 1]):
+                    weight, term, own = sign * weights[sample], codes[sample], sample_order[sample]
+                    for k in range(n_outcomes):
+                        value = weight * (means[lender, k] + rest[own, k])
+                        scores[term, k] += x[sample] * value
+                        totals[k] += value
+            for term in range(len(scores)):
+                for k in range(n_outcomes):
+                    scores[term, k] -= x_means[stratum, term] * totals[k]
+        for term in range(len(scores)):
+            for k in range(n_outcomes):
+                statistics[draw] += scores[term, k] ** 2 / x_squares[term]
+        reached += statistics[draw] >= observed
+        if reached == tuning.ENOUGH_REACHED:
+            return statistics[: draw + 1]
+    return statistics

@@ -1,0 +1,53 @@
+"""What a notebook shows of a result. It draws nothing, so it needs no Matplotlib."""
+
+from html import escape
+
+import pandas as pd
+
+from dcolbm import tuning
+from dcolbm.analysis.markers import markers
+from dcolbm.analysis.sentences import sentences, verdict
+from dcolbm.results.collection import CollectionResult
+from dcolbm.results.comparison import ComparisonResult
+from dcolbm.results.result import Result
+
+
+def model_html(model: Result, comparison: ComparisonResult) -> str:
+    sizes = (
+        f"{len(model.taxon_axis.labels):,} taxa are in {model.sums.shape[0]} blocks, and "
+        f"{len(model.sample_axis.labels):,} samples in {model.sums.shape[1]}"
+    )
+    html = _list(f"dcolbm.Model, {model.law.name}", [verdict(model), sizes, *model.record.warnings])
+    if model.typing:
+        types = model.types
+        if model.abundances:
+            raised = markers(model).query("level == 'type' and direction == 'up'")
+            leading = raised.groupby("group").head(tuning.MARKERS_SHOWN).groupby("group")
+            types = types.assign(markers=types["type"].map(leading["taxon_id"].agg(", ".join)))
+        html += _table(types)
+    return html + comparison_html(comparison)
+
+
+def collection_html(collection: CollectionResult) -> str:
+    rows = [
+        (k, ", ".join(names), *model.sums.shape, model.summary["sample_types"])
+        for k, (names, model) in enumerate(
+            zip(collection.groups, collection.models, strict=True), 1
+        )
+    ]
+    columns = ["group", "tables", "taxon_blocks", "sample_blocks", "sample_types"]
+    title = f"dcolbm.Collection, model {collection.models[0].record.model}"
+    return _list(title, []) + _table(pd.DataFrame(rows, columns=columns))
+
+
+def comparison_html(comparison: ComparisonResult) -> str:
+    return "".join(_list(*each) for each in sentences(comparison))
+
+
+def _list(title: str, items: list[str]) -> str:
+    lines = "".join(f"<li>{escape(item)}</li>" for item in items if item)
+    return f"<p><b>{escape(title)}</b></p><ul>{lines}</ul>"
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.astype(object).where(table.notna(), "").to_html(index=False, border=0)

@@ -278,7 +278,7 @@ MOST_MARKERS = 100  # Of a group, in each direction. Between habitats, nearly ev
 
 CONFIDENCE = 0.95  # Of every interval.
 PERMUTATIONS = (199, 9999)  # The least and the most. Beyond them, a fitted tail gives the p-value.
-PERMUTATION_WORK = 1e9  # Products in all of one test's permutations: about a second.
+PERMUTATION_WORK = 3e8  # Products in all of one test's permutations: a third of a second.
 ENOUGH_REACHED = 200  # Permutations as extreme as the table. They give its p-value to 7%.
 UNSEEN_SQUARES = 2  # Added to the residuals of a group with no member: about Wilson's interval.
 MOST_CATEGORIES = 1000  # Of a compared column. Each takes a pass over the samples.

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.analysis.descriptions import BlockDescriptions
 from dcolbm.analysis.effects import Outcomes, effects, outcomes
 from dcolbm.analysis.recurrence import recurrence
 from dcolbm.data.associations import associations, describing
@@ -76,6 +77,8 @@ def _answers(
         for k, names in enumerate((_EFFECTS, _STUDY_EFFECTS))
     )
     table["q_value"] = table.groupby("column")["p_value"].transform(_adjusted)
+    names = {str(each["number"]): each["name"] for each in BlockDescriptions(model).taxon_blocks}
+    table["taxa"] = table["group"].astype(object).map(names).where(table["level"] == "taxon_block")
     tables = {
         "tests": tests,
         "effects": table.astype({"n_in_group": "Int64", "n_studies": "Int64"}),

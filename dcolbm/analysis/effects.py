@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.data.questions import Question
 from dcolbm.model.contrasts import Estimates, Units, estimates, pooled, slopes
+from dcolbm.results.comparison import THE_REST
 from dcolbm.results.result import Result
 
 
@@ -61,7 +62,7 @@ def _contrasts(question: Question) -> Iterator[_Contrast]:
     for code, value in enumerate(column.values):
         has = (column.codes == code).astype(int)
         if reference is None:
-            other = column.values[1 - code] if len(column.values) == 2 else "the rest"
+            other = column.values[1 - code] if len(column.values) == 2 else THE_REST
             yield _Contrast(value, other, has, known)
         elif code != reference:
             both = known[np.isin(column.codes[known], (code, reference))]

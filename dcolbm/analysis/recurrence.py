@@ -42,7 +42,8 @@ def recurrence(model: Result, studies: Variable, subjects: NDArray) -> dict[str,
     )
     table.loc[table["similarity"].isna() & (mass > 0), "recognised"] = 0
     held = table["n_subjects"] >= tuning.RECURRING_UNITS
-    table["recurs"] = held & (table["recognised"] >= tuning.RECOGNISED_SHARE)
+    elsewhere = held.groupby(table["type"]).transform("sum") > 1
+    table["recurs"] = held & elsewhere & (table["recognised"] >= tuning.RECOGNISED_SHARE)
     by_type = _by_type(table, held)
     table = table.join(model.taxon_axis.block_columns(profiles, "taxon_block"))
     return {

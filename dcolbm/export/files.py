@@ -2,6 +2,10 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +29,9 @@ _log = logging.getLogger(__name__)
 def save_model(
     model: Result, comparison: ComparisonResult, out: Path, overwrite: bool, report: bool
 ) -> None:
-    with publishing(out, overwrite) as folder:
-        _note(write_result(model, folder, comparison.tables))
+    with publishing(out, overwrite) as folder, _writing() as writer:
+        writer.result(model, folder)
+        writer.tables(comparison.tables, folder)
         if report:
             _write_report(model, folder, comparison)
 
@@ -42,11 +47,12 @@ def save_collection(collection: CollectionResult, out: Path, overwrite: bool, re
         [(name, k) for k, names in enumerate(collection.groups, 1) for name in names],
         columns=["table", "group"],
     )
-    with publishing(out, overwrite) as folder:
+    with publishing(out, overwrite) as folder, _writing() as writer:
         for k, model in enumerate(collection.models, 1):
             (folder / f"group_{k}").mkdir()
-            write_result(model, folder / f"group_{k}", {})
-        _note(write_tables(tables, collection.summary, folder))
+            writer.result(model, folder / f"group_{k}")
+        writer.tables(tables, folder)
+        _write_summary(collection.summary, folder)
         if report:
             _write_report(collection, folder)
 
@@ -59,44 +65,79 @@ def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
     }
     tables, placed = {"samples": samples}, samples[samples["block"].notna()]
     if axes := list(samples.filter(like="axis_")):
-        tables["map"] = placed[
-            ["sample_id", *axes] + ["batch"] * (not placed["sample_id"].is_unique)
-        ]
-    with publishing(out, overwrite, for_model=False) as folder:
-        _note(write_tables(tables, summary, folder))
+        batch = [] if placed["sample_id"].is_unique else ["batch"]
+        tables["map"] = placed[["sample_id", *axes, *batch]]
+    _save_tables(tables, summary, out, overwrite)
 
 
 def save_comparison(
     comparison: ComparisonResult, options: dict[str, Any], out: Path, overwrite: bool
 ) -> None:
-    with publishing(out, overwrite, for_model=False) as folder:
-        _note(write_tables(comparison.tables, {"options": options, "dcolbm": __version__}, folder))
+    _save_tables(comparison.tables, {"options": options, "dcolbm": __version__}, out, overwrite)
 
 
-def write_result(model: Result, folder: Path, more: dict[str, pd.DataFrame]) -> int:
-    """Returns how many cells were kept from being formulas."""
-    tables = {
-        name: getattr(model, name)
-        for name in ("samples", "taxa", "blocks", "merges", "associations")
-    }
-    if model.typing:
-        tables["types"] = model.types
-    if model.abundances:
-        tables |= {"markers": markers(model), "shares": model.shares}
-    if model.latent:
-        tables |= {"map": model.map, "taxon_map": model.taxon_map}
-    if len(by_clade := clades(model)):
-        tables |= {"clades": by_clade, "departures": departures(model)}
-    write_tree_files(model, folder)
-    write_model(model, folder / "model.zarr")
-    for_others = sample_metadata(model.samples, bool(model.typing))
-    escaped = write_tsv(for_others, folder / "sample_metadata.tsv", keep_words=True)
-    return escaped + write_tables(tables | model.tables | more, model.summary, folder)
+def _save_tables(
+    tables: dict[str, pd.DataFrame], summary: dict[str, Any], out: Path, overwrite: bool
+) -> None:
+    with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
+        writer.tables(tables, folder)
+        _write_summary(summary, folder)
 
 
-def write_tables(tables: dict[str, pd.DataFrame], summary: dict[str, Any], folder: Path) -> int:
+@dataclass(frozen=True)
+class _Writer:
+    """Zarr and Arrow release the interpreter's lock, so they write while the report is drawn."""
+
+    thread: ThreadPoolExecutor
+    jobs: list[Future[Any]] = field(default_factory=list)
+
+    def result(self, model: Result, folder: Path) -> None:
+        _write_summary(model.summary, folder)
+        self.jobs.append(self.thread.submit(write_model, model, folder / "model.zarr"))
+        names = ["samples", "taxa", "blocks", "merges", "associations"]
+        names += ["types"] if model.typing else []
+        names += ["shares"] if model.abundances else []
+        names += ["map", "taxon_map"] if model.latent else []
+        for name in names:
+            self.tables({name: getattr(model, name)}, folder)
+        self.tables(
+            model.tables | ({"markers": markers(model)} if model.abundances else {}), folder
+        )
+        if len(by_clade := clades(model)):
+            self.tables({"clades": by_clade, "departures": departures(model)}, folder)
+        for_others = {"sample_metadata": sample_metadata(model.samples, bool(model.typing))}
+        self.tables(for_others, folder, keep_words=True)
+        write_tree_files(model, folder)
+
+    def tables(
+        self, tables: dict[str, pd.DataFrame], folder: Path, keep_words: bool = False
+    ) -> None:
+        for name, table in tables.items():  # A frame is not to be shared between threads.
+            path = folder / f"{name}.tsv"
+            self.jobs.append(
+                self.thread.submit(write_tsv, table.copy(deep=False), path, keep_words)
+            )
+
+
+@contextmanager
+def _writing() -> Iterator[_Writer]:
+    """When it ends, everything has been written, or nothing is being written any more."""
+    writer = _Writer(ThreadPoolExecutor(1))
+    try:
+        yield writer
+        escaped = sum(job.result() or 0 for job in writer.jobs)
+    finally:
+        writer.thread.shutdown(cancel_futures=True)
+    if escaped:
+        _log.warning(
+            "%d cells begin like a spreadsheet formula. In the TSV files they have a leading ', "
+            "which dcolbm takes off when it reads them",
+            escaped,
+        )
+
+
+def _write_summary(summary: dict[str, Any], folder: Path) -> None:
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
-    return sum(write_tsv(table, folder / f"{name}.tsv") for name, table in tables.items())
 
 
 def _write_report(
@@ -105,12 +146,3 @@ def _write_report(
     from dcolbm.report.page import page  # Matplotlib is slow to import.
 
     (folder / "report.html").write_text(page(result, comparison), encoding="utf-8")
-
-
-def _note(escaped: int) -> None:
-    if escaped:
-        _log.warning(
-            "%d cells begin like a spreadsheet formula. In the TSV files they have a leading ', "
-            "which dcolbm takes off when it reads them",
-            escaped,
-        )

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaincc
 
 from dcolbm import tuning
+from dcolbm.arrays import indicator
 from dcolbm.compiled import compiled
 from dcolbm.model.contrasts import Units
 
@@ -26,24 +27,26 @@ def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: boo
     if not (varying := np.abs(centred).max(axis=0) > 1e-9).any():
         return np.nan
 
-    order = np.lexsort((units.of_sample, strata))
-    firsts = np.flatnonzero(np.diff(units.of_sample[order], prepend=-1, append=-1))
+    # A unit whose samples all have one value needs only one row.
+    own, lead = units.of_sample, np.unique(units.of_sample, return_index=True)[1][units.of_sample]
+    mixed = (np.bincount(own, (codes != codes[lead]) | (x != x[lead])) > 0)[own]
+    kept, row_of = np.unique(np.where(mixed, np.arange(len(own)), lead), return_inverse=True)
+    members = indicator(row_of, len(kept)) * weights
+    row_weights, order = members.sum(axis=1), np.lexsort((own[kept], strata[kept]))
+    rows = members @ (centred[:, varying] / y_scales[varying]) / row_weights[:, None]
     table = (
-        np.ascontiguousarray((centred[:, varying] / y_scales[varying])[order]),
-        *(each[order] for each in (codes, x.astype(float), weights)),
+        np.ascontiguousarray(rows[order]),
+        *(each[order] for each in (codes[kept], x[kept].astype(float), row_weights)),
         x_means,
         np.bincount(codes, weights * x**2),
-        firsts,
+        np.flatnonzero(np.diff(own[kept][order], prepend=-1, append=-1)),
         np.append(0, np.cumsum(sizes)),
     )
     # Permuting is exact unless units differ in size, or a unit's samples differ in the column:
     # its samples may then be more alike the nearer they are in time. Flipping allows for both.
-    spans = np.diff(firsts)
-    mixed = any(
-        (each[order] != np.repeat(each[order][firsts[:-1]], spans)).any() for each in (codes, x)
-    )
-    schemes = [_PERMUTED, _FLIPPED] if mixed or np.ptp(spans) else [_PERMUTED]
-    most = int(np.clip(tuning.PERMUTATION_WORK / table[0].size, *tuning.PERMUTATIONS))
+    schemes = [_PERMUTED, _FLIPPED] if mixed.any() or np.ptp(np.bincount(own)) else [_PERMUTED]
+    work = len(rows) * (rows.shape[1] + tuning.NODE_COST)
+    most = int(np.clip(tuning.PERMUTATION_WORK / work, *tuning.PERMUTATIONS))
     rng = np.random.default_rng(0)
     observed = _statistics(*table, _OBSERVED, 1, np.inf, rng)[0] * (1 - 1e-9)
     return max(_tail(_statistics(*table, each, most, observed, rng), observed) for each in schemes)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
+THE_REST = "the rest"  # what a category is compared with, if not with one other
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ComparisonResult:

@@ -71,7 +71,7 @@ def test_the_files_have_types_and_stability(cli, nested, tmp_path):
         written = pd.read_csv(tmp_path / f"out/{name}.tsv", sep="\t")
         written = written.select_dtypes("number").dropna(axis=1, how="all")
         np.testing.assert_allclose(getattr(loaded, name)[list(written)].astype(float), written)
-    assert list(loaded.samples)[-3:] == ["type", "type_stability", "block_stability"]
+    assert list(loaded.samples)[-5:-2] == ["type", "type_stability", "block_stability"]
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (summary["structure"], summary["sample_types"], summary["resamples"]) == ("types", 3, 10)
 

@@ -62,10 +62,20 @@ def match_labels(model: Result, earlier: Result) -> Result:
         highest["type"] = max(used.get("type", 0), int(np.append(numbers, before).max()))
         changes["types_born"] = np.setdiff1d(numbers, before).tolist()
         changes["types_gone"] = np.setdiff1d(before, numbers).tolist()
+    if model.latent and earlier.latent:
+        model = replace(model, latent=model.latent.flipped(_signs(model, earlier, sample_rows)))
     record = replace(model.record, highest_numbers=highest, changes=changes)
     return replace(
         model, taxon_axis=taxa.axis, sample_axis=samples.axis, record=record, tables=tables
     )
+
+
+def _signs(model: Result, earlier: Result, rows: NDArray) -> NDArray:
+    """That make each axis of the map point as the earlier one did."""
+    nodes, before = model.sample_axis.nodes, lookup(earlier.sample_axis.nodes, rows)
+    both = (nodes >= 0) & (before >= 0)
+    products = model.positions.samples[nodes[both]] * earlier.positions.samples[before[both]]
+    return np.where(products.sum(axis=0) < 0, -1, 1).astype(np.float32)
 
 
 def _type_numbers(

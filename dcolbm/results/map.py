@@ -1,6 +1,6 @@
 """The latent positions of a model's samples and taxa. docs/method.md has the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,16 @@ class LatentMap:
             "map_explained": self.explained.round(4).tolist(),
             "map_tree_share": self.tree_share,
         }
+
+    def flipped(self, signs: NDArray) -> "LatentMap":
+        """With each axis times its sign, in float32."""
+        return replace(
+            self,
+            samples=self.samples * signs,
+            taxa=self.taxa * signs,
+            translations=self.translations * signs,
+            encoder=replace(self.encoder, loadings=self.encoder.loadings * signs),
+        )
 
     def means(self, taxa: NDArray, samples: NDArray) -> NDArray:
         """The expected x of cells: what their totals give, raised by the inner product."""

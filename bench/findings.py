@@ -51,8 +51,7 @@ def peer(_):
     with open_dataset([tables.HMP], options) as dataset:
         prepared = prepare(dataset, options, SERIAL)
     depths = prepared.design.selection.totals.depths
-    labels = model.taxon_axis.labels, model.sample_axis.labels
-    ours = fastest(lambda: latent_map(prepared.problem, labels, depths, None, False, SERIAL), 3)
+    ours = fastest(lambda: latent_map(model, prepared.problem, depths, None, SERIAL), 3)
 
     counts = tables.dense(tables.HMP).T.to_numpy()
     shares, start = np.ascontiguousarray(counts / counts.sum(axis=1, keepdims=True)), time.time()

@@ -51,6 +51,18 @@ def test_the_covariates_example(data, tmp_path):
     )
 
 
+def test_the_regions_example(data, tmp_path):
+    files = (data / "compendium" / name for name in ("phyla.csv.gz", "sample_metadata.tsv.gz"))
+    said = run(tmp_path, "sh", ROOT / "examples/regions.sh", *files)
+    assert "differ with region" in said and "of 483 studies" in said and "Type 1: from" in said
+
+
+def test_the_recurrence_example(data, tmp_path):
+    said = run(tmp_path, "sh", ROOT / "examples/recurring_types.sh", *sorted(data.glob("gut7/*")))
+    assert "Type 1 recurs" in said
+    assert re.search("does not recur: .* from WANDRO_PRETERMS", said)
+
+
 def test_the_compendium_example_on_a_small_file_in_its_layout(tmp_path, counts):
     (source := tmp_path / "source").mkdir()
     lines = ['"","sample",' + ",".join(f'"Bacteria.P{k % 3}.C.O.F.G{k}"' for k in range(60))]
@@ -85,6 +97,7 @@ def test_the_reference_names_every_command_and_option():
         options.CollectionOptions,
         options.IngestOptions,
         options.AssignOptions,
+        options.CompareOptions,
         options.SimulateOptions,
     )
     names = [f"dcolbm {name}" for name in commands.commands] + [

@@ -62,8 +62,10 @@ class _Restored(Source):
         return self.shard.checksums() + crc32s(*self.cells, self.values)
 
 
-def restored(table: CountTable, hidden: Hidden) -> CountTable:
-    """The table with its held-out cells back."""
+def restored(table: CountTable, hidden: Hidden | None) -> CountTable:
+    """The table with any held-out cells back."""
+    if hidden is None:
+        return table
     shards, first = [], 0
     for shard in table.shards:
         rows, source = hidden.samples - first, shard.source

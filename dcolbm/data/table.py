@@ -119,6 +119,14 @@ class CountTable:
         parts = [widened(shard.read(), shard.taxa, self.n_taxa) for shard in self.shards]
         return sparse.vstack(parts, format="csr")
 
+    def as_one_shard(self) -> Shard:
+        """All of it in memory, with a column for every taxon."""
+        counts, taxa = (
+            all(shard.counts for shard in self.shards),
+            np.arange(self.n_taxa, dtype=np.int32),
+        )
+        return Shard.whole(InMemory.of(self.matrix()), counts, taxa)
+
     @cached_property
     def pilot(self) -> "Pilot":
         """As many samples as make a quick fit: all, in a small table. No seed changes them."""

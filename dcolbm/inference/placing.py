@@ -23,6 +23,7 @@ class Placed(NamedTuple):
     memberships: NDArray
     misfits: NDArray  # over the taxon blocks, after any study effect
     divergences: NDArray  # over the taxa, before it
+    margins: csr_array  # (taxa, studies), of the taxa that each study has
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,8 @@ class FittedBlocks:
         sums, exposure, eta = sample_profiles(problem, params)
         misfits = misfit(problem.law, sums, exposure, self.alpha, eta.argmax(axis=1))
         far = divergences(problem, self.tau, self.alpha, self.usual_margins)
-        return Placed(eta / eta.sum(axis=1, keepdims=True, dtype=float), misfits, far)
+        own = params.effects.margins.by_study().multiply(problem.effects.totals > 0).tocsr()
+        return Placed(eta / eta.sum(axis=1, keepdims=True, dtype=float), misfits, far, own)
 
     def _with_own_margins(self, problem: Problem, params: Params) -> Params:
         for _ in range(tuning.NEW_STUDY_STEPS):

@@ -1,12 +1,44 @@
-"""Studies as translations: a sample lies at its block's centre, plus its study's shift."""
+"""Studies on the map: a sample lies at its block's centre, plus its study's shift."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
 
 from dcolbm import tuning
-from dcolbm.arrays import indicator
+from dcolbm.arrays import indicator, with_values
+from dcolbm.model.laws import Law
+
+
+@dataclass(frozen=True, eq=False)
+class StudyFactors:
+    """What takes a study's effect on each taxon out of the roots of its samples' abundances.
+
+    That effect is a translation of the logs. On roots it would move each block another way.
+    """
+
+    factors: csr_array  # (studies, taxa)
+    studies: NDArray  # of the samples
+
+    @classmethod
+    def of(cls, margins: csr_array, usual: NDArray, law: Law, studies: NDArray) -> Self:
+        """From the `margins` (taxa, studies) of a law that is of roots, or else of counts."""
+        by_study = margins.T.tocsr()
+        factors = usual[by_study.indices] / np.maximum(by_study.data, 1e-30)
+        factors = factors if law.quasi else np.sqrt(factors)
+        return cls(with_values(by_study, factors.astype(np.float32)), studies)
+
+    def part(self, samples: NDArray, taxa: NDArray) -> "StudyFactors":
+        studies, own = np.unique(self.studies[samples], return_inverse=True)
+        return StudyFactors(self.factors[studies][:, taxa].sorted_indices(), own)
+
+    def applied(self, roots: csr_array) -> csr_array:
+        studies = np.repeat(self.studies, np.diff(roots.indptr))
+        return with_values(roots, roots.data * self.factors[studies, roots.indices])
 
 
 class Translations:

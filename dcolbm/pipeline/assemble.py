@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dcolbm.data.covariates import SampleCoding
+from dcolbm.data.holdout import Hidden
 from dcolbm.data.selection import Listing
 from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.model.depth import Depths
@@ -28,6 +29,7 @@ def result_of(
     listings: tuple[Listing, Listing],
     metadata: pd.DataFrame,
     depths: Depths,
+    hidden: Hidden | None,
     provenance: Provenance,
     executor: Executor,
     coding: SampleCoding | None = None,
@@ -69,7 +71,7 @@ def result_of(
         record=_record(found, appraisal, provenance),
         tables={name: pd.DataFrame(each) for name, each in rows.items() if each},
         metadata=metadata.iloc[samples.rows].reset_index(drop=True).astype(object).fillna(""),
-        heatmap=heatmap_summary(solution, executor),
+        heatmap=heatmap_summary(solution, hidden, executor),
         covariates=covariates,
         typing=types.largest_first(samples.labels),
     )

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from dcolbm import tuning
 from dcolbm.analysis.similarity import type_similarities
@@ -84,7 +85,7 @@ def _assigned(model: Result, dataset: Dataset, options: AssignOptions) -> pd.Dat
     if placed.any():
         table, studies = table.with_samples(placed), _studies(model, dataset, placed)
         proportions = _proportions(model, dataset, placed, options)
-        eta, misfits, far = place(model, table, studies, proportions)
+        eta, misfits, far, _ = found = place(model, table, studies, proportions)
         if (limit := model.record.misfit_limit) is None:
             _log.warning("For a cut model, `fits` goes by the unknown taxa alone")
         known, blocks = unknown[placed] <= tuning.MOST_UNKNOWN_SHARE, eta.argmax(axis=1)
@@ -95,7 +96,7 @@ def _assigned(model: Result, dataset: Dataset, options: AssignOptions) -> pd.Dat
         if model.typing:
             more.append(type_similarities(model, table, relevant[placed]))
         if model.latent:
-            more.append(axis_columns(new_positions(model, table, studies, blocks)))
+            more.append(axis_columns(new_positions(model, table, studies, found)))
     reason = np.where(placed, "", np.where(depth > 0, "no reads in known taxa", "no reads"))
     types = pd.Series(model.block_types, model.sample_axis.numbers).reindex(samples["block"]).array
     samples = samples.assign(
@@ -126,6 +127,7 @@ def place(
     codes, names = (np.zeros(table.n_samples), [None]) if studies is None else pd.factorize(studies)
     columns = positions(names, model.record.studies or [])
     eta, misfits, far = np.zeros((len(codes), model.alpha.shape[1])), *np.zeros((2, len(codes)))
+    of_studies = []
     with computing(ComputeOptions(workers=0), table.step_cost):
         for code, column in enumerate(columns):
             own, margins, shrinkage = codes == code, usual, None
@@ -138,8 +140,9 @@ def place(
             elif studies is not None:
                 shrinkage = tuning.NEW_STUDY_PRIOR_SAMPLES * scales.sample_margins.mean()
             rho = model.sample_axis.proportions if proportions is None else proportions[own]
-            eta[own], misfits[own], far[own] = blocks.place(part, rho, margins, shrinkage)
-    return Placed(eta, misfits, far)
+            eta[own], misfits[own], far[own], found = blocks.place(part, rho, margins, shrinkage)
+            of_studies.append(found)
+    return Placed(eta, misfits, far, sparse.hstack(of_studies, format="csr"))
 
 
 def taxon_nodes(model: Result, dataset: Dataset) -> tuple[NDArray, NDArray]:

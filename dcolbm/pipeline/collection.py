@@ -69,7 +69,7 @@ def fit_collection(
             sound = own.depths.sound() if law.quasi else None
             appraisal = appraise(found.solution, resampling, executor, sound)
             model = result_of(
-                found, appraisal, listings, own.metadata, own.depths, inputs, executor
+                found, appraisal, listings, own.metadata, own.depths, own.hidden, inputs, executor
             )
             model = model.recording(model=best.model, density=best.density, studies=names)
             model = with_findings(model, found.solution.problem, own.depths, own.hidden, executor)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dcolbm.arrays import indicator
 from dcolbm.data.holdout import Hidden, restored
@@ -26,20 +27,24 @@ def with_findings(
     tree: Hierarchy | None = None,
 ) -> Result:
     """The map is scored on the `hidden` cells, and never sees them. The shares do."""
-    labels, studies = (result.taxon_axis.labels, result.sample_axis.labels), problem.layout.studies
-    joint = result.record.in_collection and bool(studies.any())
-    eligible = result.sample_axis.sizes
-    if joint:  # A taxon belongs to one table, and is not depleted in the others.
-        in_tables = indicator(studies, studies.max() + 1) @ np.eye(len(eligible))[labels[1]]
-        eligible = problem.effects.totals.sign() @ in_tables
-    table = restored(problem.table, hidden) if hidden else problem.table
-    # To rarefy a table of presence would give every sample the same richness.
-    presence = all(shard.load().max() == 1 for shard in table.pilot.table.shards)
-    depth = (
-        0 if presence else common_depth(table_totals(table, executor).depths if hidden else depths)
+    table, labels = (
+        restored(problem.table, hidden),
+        (result.taxon_axis.labels, result.sample_axis.labels),
     )
+    depth = common_depth(table_totals(table, executor).depths if hidden else depths)
+    if all(shard.load().max() == 1 for shard in problem.table.pilot.table.shards):
+        depth = 0  # To rarefy a table of presence would give every sample the same richness.
     return replace(
         result,
-        abundances=abundances(table, labels, depth, eligible, executor),
-        latent=latent_map(problem, labels, depths, tree, joint, executor),
+        abundances=abundances(table, labels, depth, _eligible(result, problem), executor),
+        latent=latent_map(result, problem, depths, tree, executor),
     )
+
+
+def _eligible(result: Result, problem: Problem) -> NDArray:
+    """In a joint fit a taxon belongs to one table, and is not depleted in the others."""
+    axis, tables = result.sample_axis, result.scales.studies
+    if not result.record.is_joint:
+        return axis.sizes
+    in_tables = indicator(tables, tables.max() + 1) @ np.eye(len(axis.numbers))[axis.labels]
+    return problem.effects.totals.sign() @ in_tables

@@ -155,6 +155,7 @@ def _result(
         (selection.taxa, selection.samples),
         dataset.described_samples,
         selection.totals.depths,
+        selection.hidden,
         provenance(several(data), dataset, selection, options),
         executor,
         chosen.coding,

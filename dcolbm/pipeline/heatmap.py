@@ -6,6 +6,7 @@ from scipy.sparse import coo_array
 
 from dcolbm import tuning
 from dcolbm.arrays import indicator
+from dcolbm.data.holdout import Hidden, restored
 from dcolbm.data.shard import Shard
 from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.parallel.executor import Executor
@@ -13,9 +14,11 @@ from dcolbm.results.heatmap import HeatmapSummary
 from dcolbm.search.finish import Solution
 
 
-def heatmap_summary(solution: Solution, executor: Executor) -> HeatmapSummary:
+def heatmap_summary(
+    solution: Solution, hidden: Hidden | None, executor: Executor
+) -> HeatmapSummary:
     problem, (taxa, samples) = solution.problem, solution.labels
-    table, mass = problem.table, problem.effects.totals.sum(axis=1)
+    table, mass = restored(problem.table, hidden), problem.effects.totals.sum(axis=1)
     # Heights follow reads as well as numbers of taxa, or the rare would fill the picture.
     taxon_bins, taxon_blocks = _binned(taxa, np.sqrt(mass), tuning.HEATMAP_BINS[TAXA])
     sample_bins, sample_blocks = _binned(

@@ -135,6 +135,11 @@ class FitRecord:
         return self.model is not None
 
     @property
+    def is_joint(self) -> bool:
+        """Whether it is of several tables of a collection."""
+        return self.in_collection and len(self.studies or ()) > 1
+
+    @property
     def warnings(self) -> list[str]:
         return self.count_warnings + self._other_warnings()
 

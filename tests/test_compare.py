@@ -1,0 +1,265 @@
+"""Comparisons with the metadata, and recurrence."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from statsmodels.stats.meta_analysis import combine_effects
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep
+
+import dcolbm
+from bench import calibration, tables
+from dcolbm import InputError
+from dcolbm.data.variables import variable
+
+N = 240
+BY_TAXON = {"orientation": "taxa-by-samples", "resamples": 0, "restarts": 1}
+
+
+@pytest.fixture(scope="module")
+def table():
+    return tables.log_normal(0, np.eye(3)[np.arange(N) % 3], 1.2, n_taxa=100)
+
+
+@pytest.fixture(scope="module")
+def model(table):
+    return dcolbm.fit(table, **BY_TAXON)
+
+
+def sheet(**columns):
+    return pd.DataFrame(columns, pd.Index([f"s{k}" for k in range(N)], name="sample_id"))
+
+
+def compare(model, columns, **options):
+    return dcolbm.compare(model, metadata=sheet(**columns), **{"by": "x"} | options)
+
+
+def effect(found, level, group=1, value=None):
+    rows = found.effects.query("level == @level and group == @group", local_dict={"level": level, "group": str(group)})  # fmt: skip
+    return rows[rows["value"] == value].iloc[0] if value else rows.iloc[0]
+
+
+def log_share(model):
+    return np.log2(
+        model.shares["taxon_block_1"].astype(float) + 0.5 / model.summary["common_depth"]
+    )
+
+
+def leaning(model, strength, seed=0):
+    """Cases, who are likelier to be of type 1."""
+    chance = 0.4 + strength * (model.samples["type"] == 1).to_numpy(float)
+    return np.where(np.random.default_rng(seed).random(N) < chance, "case", "control")
+
+
+def test_independent_samples_agree_with_chi_square_and_newcombe(model):
+    x, types = leaning(model, 0.15), model.samples["type"]
+    found, counts = compare(model, {"x": x}), pd.crosstab(x, types)
+    assert found.tests["p_types"][0] == pytest.approx(stats.chi2_contingency(counts).pvalue, 0.3)
+    row = effect(found, "type", value="case")
+    assert (row["n_in_group"], row["n_samples"]) == (counts[1]["case"], (x == "case").sum())
+    both = [each for side in counts.index for each in (counts[1][side], counts.loc[side].sum())]
+    np.testing.assert_allclose(
+        [row["low"], row["high"]], confint_proportions_2indep(*both), atol=0.01
+    )
+    assert row["effect"] == pytest.approx(row["mean"] - row["mean_versus"], abs=1e-5)
+    adjusted = multipletests(found.effects["p_value"], method="fdr_bh")[1]
+    np.testing.assert_allclose(found.effects["q_value"], adjusted, 1e-4)
+
+
+def test_equal_groups_agree_with_student_and_pairs_with_the_paired_test(model):
+    x, y = np.tile(["after", "before"], N // 2), log_share(model)
+    for options, test in (({}, stats.ttest_ind), ({"subject": "who"}, stats.ttest_rel)):
+        found = compare(model, {"x": x, "who": np.arange(N) // 2}, **options)
+        row, theirs = effect(found, "taxon_block"), test(y[::2], y[1::2])
+        expected = [*theirs.confidence_interval(), theirs.pvalue]
+        np.testing.assert_allclose(
+            row[["low", "high", "p_value"]].astype(float), expected, 2e-3, 1e-3
+        )
+    assert found.tests["compared"][0] == "within subjects"
+
+
+def test_numbers_agree_with_least_squares_and_kruskal_wallis(model):
+    types = model.samples["type"].to_numpy(int)
+    x = np.random.default_rng(1).normal(size=N) + 0.25 * (types == 1)
+    found = compare(model, {"x": x.round(6)})
+    theirs = stats.kruskal(*(x[types == k] for k in (1, 2, 3)))
+    assert found.tests["p_types"][0] == pytest.approx(theirs.pvalue, 0.3)
+    fit, row = (
+        sm.OLS(log_share(model).to_numpy(), sm.add_constant(x)).fit(),
+        effect(found, "taxon_block"),
+    )
+    assert row["effect"] == pytest.approx(fit.params[1], abs=1e-3)
+    assert row["high"] - row["effect"] == pytest.approx(1.97 * max(fit.bse[1], fit.HC2_se[1]), 0.02)
+
+
+@pytest.mark.parametrize(
+    ("role", "compared"), [("subject", "between subjects"), ("study", "between studies")]
+)
+def test_a_subject_or_a_study_counts_once_whatever_its_size(model, role, compared):
+    who = np.random.default_rng(0).choice(20, N, p=np.arange(5, 25) / 290)
+    found = compare(model, {"x": np.where(who % 2, "b", "a"), "who": who}, **{role: "who"})
+    means = log_share(model).groupby(who).mean()
+    theirs, row = stats.ttest_ind(means[::2], means[1::2]), effect(found, "taxon_block")
+    assert row["p_value"] == pytest.approx(theirs.pvalue, 2e-3) and row["n_units"] == 10
+    assert list(found.tests.loc[0, ["compared", "n_units"]]) == [compared, 20]
+
+
+def test_pooling_agrees_with_statsmodels(model):
+    study, y = np.arange(N) // 40, log_share(model)
+    # In half of the studies the column follows the share, and in the others it does not.
+    high = y.groupby(study).rank() > 20
+    x = np.where(np.where(study % 2, high, np.arange(N) % 2), "a", "b")
+    found = compare(model, {"x": x, "study": study}, study="study")
+    sides = y.groupby([study, x]).agg(["mean", "var"]).unstack()
+    each, variances = sides["mean"]["a"] - sides["mean"]["b"], sides["var"].sum(axis=1) / 20
+    own = found.study_effects.query("level == 'taxon_block' and group == '1' and value == 'a'")
+    np.testing.assert_allclose(own["effect"], each, atol=1e-3)
+    theirs, row = (
+        combine_effects(each.to_numpy(), variances.to_numpy(), "dl"),
+        effect(found, "taxon_block"),
+    )
+    np.testing.assert_allclose([row["i_squared"], row["tau"] ** 2], [theirs.i2, theirs.tau2], 2e-3)
+    np.testing.assert_allclose(
+        [row["low"], row["high"]], stats.ttest_1samp(each, 0).confidence_interval(), atol=2e-3
+    )
+
+
+def test_a_difference_between_studies_is_no_effect_within_them(model):
+    rng, first = np.random.default_rng(0), (model.samples["type"] == 1).to_numpy(bool)
+    study = rng.random(N) < np.where(first, 0.9, 0.1)
+    columns = {
+        "x": np.where(rng.random(N) < np.where(study, 0.85, 0.15), "case", "control"),
+        "lab": study,
+    }
+    naive, within = (compare(model, columns, study=each).tests.iloc[0] for each in (None, "lab"))
+    assert naive["p_value"] < 1e-6 and naive["confounded_with"] == "lab"
+    assert within["p_value"] > 0.05 and within["compared"] == "within studies"
+
+
+def test_cohorts_of_controls_leave_the_comparison_within_studies(model):
+    study = np.arange(N) // 20
+    x = np.where(study < 3, leaning(model, 0.5), "control")
+    (test,) = compare(model, {"x": x, "study": study}, study="study").tests.itertuples()
+    assert (test.compared, test.n_samples) == ("within studies", 60) and "180 samples" in test.note
+
+
+@pytest.mark.parametrize(
+    "name", ["10 cases once, and 40 controls 10 times", "8 studies, with repeated samples"]
+)
+def test_no_effect_is_seldom_significant(name):
+    """`python -m bench.calibration` has the thousand trials. Taken as independent, a third would be."""
+    significant, covered = calibration.rates(calibration.DESIGNS[name], 60, effect=0)
+    assert significant <= 0.1 and covered.mean() >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "numbers"),
+    [
+        ("batch", range(1, 13), False),
+        ("SeqRun", range(101, 400, 20), False),
+        ("plate_no", [3, 7, 12, 40, 41, 90], False),
+        ("Lauf", range(1, 13), False),
+        ("sex", [0, 1], False),
+        ("host_age", range(20, 60), True),
+        ("Nugent_Score", range(11), True),
+        ("calprotectin", [3, 7, 12, 40, 41, 90], True),
+        ("site_elevation", [3, 7, 12, 40, 41, 90], True),
+        ("batch_yield", ["0,5", "1,5", "2,25", "3", "4,5", "NA", "7"], True),
+    ],
+)
+def test_codes_are_categories_and_measurements_numbers(name, values, numbers):
+    column = pd.Series(list(map(str, values)) * 3, name=name)
+    assert variable(column).is_numbers == numbers
+    assert variable(column, not numbers).is_numbers != numbers
+
+
+def test_metadata_as_people_type_it_gives_the_same(model):
+    x = leaning(model, 0.3).astype(object)
+    typed = x.copy()
+    typed[::7], typed[1::9] = [each.upper() for each in x[::7]], [f" {each} " for each in x[1::9]]
+    x[:4], typed[:4] = "", ["NA", "n/a", "not collected", None]
+    clean, messy = compare(model, {"x": x}), compare(model, {"X": typed})
+    assert messy.tests["n_missing"][0] == 4
+    pd.testing.assert_frame_equal(clean.effects.iloc[:, 1:], messy.effects.iloc[:, 1:])
+    assert list(variable(pd.Series(["AA", "Aa", "aa"])).values) == ["AA", "Aa", "aa"]
+
+
+def test_a_reference_replaces_the_rest(model):
+    x = np.tile(["CD", "UC", "healthy", "healthy"], N // 4)
+    found = compare(model, {"x": x}, reference="Healthy")
+    alone = compare(model, {"x": np.where(x == "UC", "", x)})
+    assert set(found.effects["versus"]) == {"healthy"}
+    assert effect(found, "type", value="CD")["low"] == effect(alone, "type", value="CD")["low"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "words"),
+    [
+        ({"y": 1}, {}, "no column 'x'"),
+        ({"x": "a"}, {}, "only 'a'"),
+        ({"x": "NA"}, {}, "no usable value"),
+        ({"x": [f"id{k}" for k in range(N)]}, {}, "240 categories"),
+        ({"x": ["<5", *np.arange(1, N) / 7]}, {}, "mixes numbers with '<5'"),
+        ({"x": np.arange(N) % 2}, {"subject": "x"}, "both compared and the --subject"),
+        ({"x": np.arange(N) % 2}, {"reference": "healthy"}, "has the category 'healthy'"),
+        ({"x": np.arange(N) % 2, "s": np.arange(N)}, {"study": "s"}, "names no studies"),
+        ({"x": 1}, {"by": None}, "name columns to compare"),
+    ],
+)
+def test_bad_questions(model, columns, options, words):
+    with pytest.raises(InputError, match=words):
+        compare(model, columns, **options)
+
+
+def test_fit_compares_as_compare_does_and_lends_it_its_subjects(cli, table, model, tmp_path):
+    table.to_csv(tmp_path / "t.tsv", sep="\t")
+    x = np.where(leaning(model, 0.5) == "case", "=1+1", "<b>")
+    # Most subjects gave one sample, so the column looks like one of ids.
+    sheet(x=x, patient=np.minimum(np.arange(N), 230)).to_csv(tmp_path / "m.csv")
+    fit = ["fit", "t.tsv", "--metadata", "m.csv", "--restarts", 1, "--resamples", 0, "-o", "out"]
+    assert "no column 'z'" in cli(*fit, "--compare", "x,z", status=1).output
+    assert "communities differ with x" in cli(*fit, "--compare", "x", "--subject", "patient").output
+    cli("compare", "out", "--by", "x", "-o", "again")
+    for name in ("tests.tsv", "effects.tsv"):
+        assert (tmp_path / "out" / name).read_text() == (tmp_path / "again" / name).read_text()
+    assert (
+        json.loads((tmp_path / "again/summary.json").read_text())["options"]["subject"] == "patient"
+    )
+    assert "\t'=1+1\t" in (tmp_path / "out/effects.tsv").read_text()
+    for html in (
+        (tmp_path / "out/report.html").read_text(),
+        dcolbm.load(tmp_path / "out")._repr_html_(),
+    ):
+        assert "differ with x" in html and "in &lt;b&gt; against" in html
+    assert (
+        "holds a model"
+        in cli("compare", "out", "--by", "x", "-o", "out", "--overwrite", status=1).output
+    )
+    cli("cut", "out", "--sample-blocks", 2, "-o", "coarse")
+    assert (
+        pd.read_csv(tmp_path / "coarse/effects.tsv", sep="\t")
+        .query("level == 'block'")["group"]
+        .nunique()
+        == 2
+    )
+
+
+def test_recurrence_tells_a_shared_type_from_one_study_s_own(model):
+    types = model.samples["type"].to_numpy(int)
+    study = np.where(types == 3, "a", np.random.default_rng(0).choice(list("abc"), N))
+    found = compare(model, {"study": study}, by=None, study="study")
+    assert list(found.recurrence["recurs"]) == [True, True, False] and found.tests.empty
+    rows = found.types_by_study.set_index(["type", "study"])
+    assert (
+        rows["n_samples"].unstack().to_numpy().tolist()
+        == pd.crosstab(types, study).to_numpy().tolist()
+    )
+    profiles = model.shares.iloc[:, 1:].groupby([types, study]).mean()
+    np.testing.assert_allclose(rows.filter(like="taxon_block").dropna(), profiles, atol=1e-5)
+    shared = np.minimum(profiles.loc[1, "a"], profiles.loc[1][1:].mean()).sum()
+    assert rows["similarity"][1, "a"] == pytest.approx(shared, abs=1e-5)
+    assert rows["recognised"][1].min() > 0.9 and rows["recognised"][3, "a"] == 0

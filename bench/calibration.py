@@ -69,6 +69,9 @@ class Design:
     cases: float = 0.5  # their share
     number: bool = False
     cases_once: bool = False  # whether a case gives a single sample
+    dropout: float = (
+        0  # the chance that a subject who is mostly of the first type gives no later sample
+    )
     heterogeneous: bool = False  # whether each study has its own multiple of the effect
 
     def draw(self, rng, effect):
@@ -87,9 +90,13 @@ class Design:
                 visits, luck = 1 if self.cases_once and value else visits, rng.random()
                 later = np.arange(visits) >= rng.integers(1, max(visits, 2))
                 x = {"subject": [value] * visits, "study": [of_study] * visits, "visit": later}
-                for each in x[self.varies]:
+                # Who drops out goes by a lasting bent, so that their own change is still unbiased.
+                bent = rng.choice([-1, 1]) * bool(self.dropout)
+                stays = bent <= 0 or rng.random() > self.dropout
+                own_mix = mix + bent * np.array([0.2, -0.2, 0, 0])
+                for each in x[self.varies] if stays else [0] * visits:
                     luck = luck if rng.random() < 0.7 else rng.random()
-                    kind = np.searchsorted(np.cumsum(mix + each * shift)[:-1], luck)
+                    kind = np.searchsorted(np.cumsum(own_mix + each * shift)[:-1], luck)
                     rows.append((kind, float(each), f"p{subject}", f"s{study}"))
         return pd.DataFrame(rows, columns=["type", "x", "subject", "study"])
 
@@ -106,7 +113,10 @@ DESIGNS = {
     "10 subjects, 20 samples each": Design(10, (20, 20)),
     "10 cases once, and 40 controls 10 times": Design(50, (10, 10), cases=0.2, cases_once=True),
     "20 subjects, before and after": Design(20, (2, 12), varies="visit"),
+    "5 subjects, before and after": Design(5, (10, 20), varies="visit"),
+    "30 subjects, before and after, and most of one type drop out": Design(30, (2, 6), varies="visit", dropout=0.8),
     "30 subjects, and a skewed number": Design(30, (1, 12), number=True),
+    "3 mice against 3": Design(6),
     "3 studies, of uneven shares of cases": Design(60, studies=3, heterogeneous=True),
     "8 studies, with repeated samples": Design(20, (1, 6), studies=8, heterogeneous=True),
     "6 studies, and a skewed number": Design(40, studies=6, number=True),
@@ -122,7 +132,8 @@ def trial(design, seed, effect):
     nodes = np.array([rng.choice(members[kind]) for kind in drawn.pop("type")])
     options = {"study": "study" if design.studies > 1 else None, "subject": "subject"}
     options |= {"numbers": "x"} if design.number else {"reference": "0.0"}
-    found = dcolbm.compare(of_samples(model, nodes, drawn), by="x", **options)
+    with np.errstate(all="ignore"):  # Unlike a fit, a draw can leave a block empty.
+        found = dcolbm.compare(of_samples(model, nodes, drawn), by="x", **options)
     rows = found.effects
     shift = SHIFT * effect / (2 if design.studies > 1 else 1)
     truth = [shift @ means[key] for key in zip(rows["level"], rows["group"], strict=True)]

@@ -271,7 +271,8 @@ SERIES_READS = 8  # With more of a taxon's reads expected, two moments give Shan
 MARKER_CELLS = 1 << 21  # Medians and effect sizes are exact up to so many non-zeros.
 MARKER_PREVALENCE = 0.25  # Of the side where it is higher: a marker is typical of its group.
 MARKER_EFFECT = 0.2  # Cliff's delta. A taxon in a quarter of the group and in no other has 0.25.
-MARKER_Z = 2  # Standard errors of that delta, which a group of one or two reaches by chance.
+MARKER_Z = 2  # Standard errors of that delta, as a small group reaches a large one by chance.
+FEWEST_MARKED = 3  # Samples on each side. Nothing is typical of fewer.
 MOST_MARKERS = 100  # Of a group, in each direction. Between habitats, nearly every taxon is one.
 
 # Comparisons
@@ -281,6 +282,7 @@ PERMUTATIONS = (199, 9999)  # The least and the most. Beyond them, a fitted tail
 PERMUTATION_WORK = 3e8  # Products in all of one test's permutations: a third of a second.
 ENOUGH_REACHED = 200  # Permutations as extreme as the table. They give its p-value to 7%.
 UNSEEN_SQUARES = 2  # Added to the residuals of a group with no member: about Wilson's interval.
+FEW_UNITS = 8  # With fewer, not every pattern of signs or of sides is rare enough to count.
 MOST_CATEGORIES = 1000  # Of a compared column. Each takes a pass over the samples.
 CONFOUNDING_ASSOCIATION = 0.1  # Two yes-or-no columns that agree in 70% of the samples reach it.
 CONFOUNDING_CHI_SQUARE = 7  # Times the units, an association is about χ²: chance gives 1% so high.

@@ -163,6 +163,9 @@ def test_no_effect_is_seldom_significant(name):
         ("SeqRun", range(101, 400, 20), False),
         ("plate_no", [3, 7, 12, 40, 41, 90], False),
         ("Lauf", range(1, 13), False),
+        ("batch_name", [190312, 190401, 190502, 190611, 190712, 190830], False),
+        ("run_date", [190312, 190401, 190502, 190611, 190712, 190830], False),
+        ("sequencing_depth", [190312, 190401, 190502, 190611, 190712, 190830], True),
         ("sex", [0, 1], False),
         ("host_age", range(20, 60), True),
         ("Nugent_Score", range(11), True),
@@ -181,7 +184,7 @@ def test_metadata_as_people_type_it_gives_the_same(model):
     x = leaning(model, 0.3).astype(object)
     typed = x.copy()
     typed[::7], typed[1::9] = [each.upper() for each in x[::7]], [f" {each} " for each in x[1::9]]
-    x[:4], typed[:4] = "", ["NA", "n/a", "not collected", None]
+    x[:4], typed[:4] = "", ["Unknown", "-", "not collected", None]
     clean, messy = compare(model, {"x": x}), compare(model, {"X": typed})
     assert messy.tests["n_missing"][0] == 4
     pd.testing.assert_frame_equal(clean.effects.iloc[:, 1:], messy.effects.iloc[:, 1:])
@@ -262,4 +265,52 @@ def test_recurrence_tells_a_shared_type_from_one_study_s_own(model):
     np.testing.assert_allclose(rows.filter(like="taxon_block").dropna(), profiles, atol=1e-5)
     shared = np.minimum(profiles.loc[1, "a"], profiles.loc[1][1:].mean()).sum()
     assert rows["similarity"][1, "a"] == pytest.approx(shared, abs=1e-5)
-    assert rows["recognised"][1].min() > 0.9 and rows["recognised"][3, "a"] == 0
+    assert rows["recognised"][1].min() > 0.9 and np.isnan(rows["recognised"][3, "a"])
+
+
+def test_who_drops_out_is_no_change_within_subjects(model):
+    """Samples k and k + 3 are of one type, and are one subject's. Type 1 seldom comes back."""
+    who, after = np.arange(N) // 6 * 3 + np.arange(N) % 3, np.arange(N) % 6 >= 3
+    gone = after & (model.samples["type"] == 1).to_numpy(bool) & (who > 10)
+    x = np.where(gone, "", np.where(after, "after", "before"))
+    found = compare(model, {"x": x, "who": who}, subject="who")
+    assert found.tests["compared"][0] == "within subjects" and found.tests["p_value"][0] > 0.05
+    assert effect(found, "type")["effect"] == 0
+
+    age = 20 + who % 3 * 20 + after + who / 100
+    assert (
+        compare(model, {"x": age, "who": who}, subject="who").tests["compared"][0]
+        == "between subjects"
+    )
+
+
+def test_a_steady_change_shows_in_five_subjects(model):
+    first = (model.samples["type"] == 1).to_numpy(bool)
+    found = compare(model, {"x": first, "who": np.arange(N) // 48}, subject="who").tests.iloc[0]
+    assert found["p_value"] < 0.001 and "so few" in found["note"]
+
+
+def test_stray_values_neither_make_a_difference_nor_hide_one(model):
+    for strength, significant in ((0, False), (0.3, True)):
+        x = leaning(model, strength).astype(object)
+        x[:30] = [f"typo{k}" for k in range(30)]
+        assert (compare(model, {"x": x}).tests["p_types"][0] < 0.05) == significant
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_taxon_block_that_a_study_lacks_has_no_effect_there(counts):
+    table = pd.DataFrame(counts * (np.arange(60)[:, None] % 3 == np.arange(45) % 3)).add_prefix("s")
+    metadata = pd.DataFrame(
+        {"id": table.columns, "lab": np.arange(45) % 3, "x": np.arange(45) % 7 < 3}
+    )
+    found = dcolbm.fit(table, metadata=metadata, compare="x", study="lab", **BY_TAXON).comparison
+    shares = found.effects[found.effects["level"] == "taxon_block"]
+    assert len(shares) and (shares["effect"] == 0).all() and shares["p_value"].isna().all()
+
+
+def test_subjects_are_one_however_they_are_spelt(model):
+    who = [(f"{k // 4}", f"{k // 4}.0", f"P{k // 4}", f"p{k // 4}")[k % 4] for k in range(N)]
+    found = compare(model, {"x": np.arange(N) // 4 % 2, "who": who}, subject="who")
+    assert found.tests["n_units"][0] == N // 2
+    with pytest.raises(InputError, match="does not tell two subjects apart"):
+        compare(model, {"x": np.arange(N) % 2, "who": ""}, subject="who")

@@ -21,7 +21,7 @@ from dcolbm.io.spreadsheet import escape, write_tsv
 BY_TAXON = {"orientation": "taxa-by-samples", "resamples": 0, "restarts": 1}
 IDS = {
     "like numbers": [f"10317.{k:09}" for k in range(0, 430, 10)] + ["001", "1"],
-    "like formulas": [f"-80C_{k}" for k in range(43)] + ["+ve", "s 1"],
+    "like formulas": [f"-80C_{k}" for k in range(43)] + ["=x", "-80C b"],
 }
 
 
@@ -126,3 +126,11 @@ def test_results_show_in_a_notebook_with_ids_as_text():
     assert "form 3 types" in html and "&lt;i&gt;ASV" in html and "<i>" not in html
     joint = dcolbm.collection(table.iloc[:, :30], table.iloc[:, 30:], model="iid", **BY_TAXON)
     assert "model iid" in joint._repr_html_() and "sample_types" in joint._repr_html_()
+
+
+def test_another_study_s_sample_of_the_same_id_is_new(counts, tmp_path):
+    model, table = exported(counts, [f"s{k}" for k in range(45)], tmp_path)
+    others = pd.DataFrame(2 * np.roll(counts, 1, axis=1), table.index, table.columns)
+    dcolbm.export_biom(model, others, tmp_path / "others.biom")
+    second = biom.load_table(tmp_path / "others.biom").metadata("s1")
+    assert (second["block"], second["lot"]) == (f"block_{model.samples['block'][0]}", "")

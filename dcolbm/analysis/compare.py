@@ -48,10 +48,11 @@ def comparison(model: Result, metadata: pd.DataFrame, options: CompareOptions) -
     if asked := questions(metadata, options):
         _warn_of_repeats(metadata, options)
         tables = _answers(model, asked, metadata, options)
-    if options.study and model.typing and model.abundances:
+    if options.study and model.abundances:
         subjects, studies = subjects_and_studies(metadata, options)
-        assert studies is not None
-        tables |= recurrence(model, studies, subjects)
+        # One study has no others to learn from, and one taxon block gives nothing to learn.
+        if studies and min(len(studies.values), len(model.taxon_axis.numbers)) > 1:
+            tables |= recurrence(model, studies, subjects)
     return ComparisonResult(**{name: _rounded(table) for name, table in tables.items()})
 
 
@@ -66,24 +67,25 @@ def _answers(
         tests[_P_COLUMNS[level.level]] = [_p_value(question, level) for question in asked]
         for question, own in zip(asked, found, strict=True):
             own += effects(question, level)
-    # Simes's rule: the least of the levels' p-values, once they are adjusted for each other.
-    by_level = tests[list(_P_COLUMNS.values())].apply(_adjusted, axis=1, result_type="expand")
-    tests["p_value"] = by_level.min(axis=1)
-    tests["q_value"] = _adjusted(tests["p_value"])
-
     pairs = [pair for own in found for pair in own]
-    table, in_studies = (
-        _stacked([pair[k] for pair in pairs], names.split())
-        for k, names in enumerate((_EFFECTS, _STUDY_EFFECTS))
-    )
+    table = _effects_table(model, [pooled for pooled, _ in pairs])
+    in_studies = _stacked([each for _, each in pairs], _STUDY_EFFECTS.split())
+
+    # A level's test finds what is spread over its groups, and the best effect what is in one.
+    best = tests["column"].map(table.groupby("column")["q_value"].min())
+    evidence = tests[list(_P_COLUMNS.values())].assign(best=best)
+    tests["p_value"] = evidence.apply(_adjusted, axis=1, result_type="expand").min(axis=1)
+    tests["q_value"] = _adjusted(tests["p_value"])
+    tables = {"tests": tests, "effects": table}
+    return tables | ({"study_effects": in_studies} if len(in_studies) else {})
+
+
+def _effects_table(model: Result, frames: list[pd.DataFrame]) -> pd.DataFrame:
+    table = _stacked(frames, _EFFECTS.split())
     table["q_value"] = table.groupby("column")["p_value"].transform(_adjusted)
     names = {str(each["number"]): each["name"] for each in BlockDescriptions(model).taxon_blocks}
     table["taxa"] = table["group"].astype(object).map(names).where(table["level"] == "taxon_block")
-    tables = {
-        "tests": tests,
-        "effects": table.astype({"n_in_group": "Int64", "n_studies": "Int64"}),
-    }
-    return tables | ({"study_effects": in_studies} if len(in_studies) else {})
+    return table.astype({"n_in_group": "Int64", "n_studies": "Int64"})
 
 
 def _stacked(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
@@ -125,14 +127,19 @@ def _design(model: Result, question: Question, others: pd.DataFrame) -> dict[str
     if column.name == model.record.adjusted_for:
         notes.append("the types and blocks were adjusted for it")
     if unused := len(question.known) - len(used):
-        notes.append(f"{unused:,} samples are in studies where it does not vary, and were not used")
+        groups = "subjects" if question.is_within_subjects else "studies"
+        notes.append(f"{unused:,} samples were not used, as it does not vary in their {groups}")
+    if (n_units := len(np.unique(question.unit_codes[used]))) < tuning.FEW_UNITS:
+        notes.append("with so few to count, only a large and steady difference can show")
+    if not model.abundances:
+        notes.append("this model is too old to have shares: fit the table again to compare those")
     return {
         "column": column.name,
         "kind": "numbers" if column.is_numbers else "categories",
         "compared": question.compared,
         "n_samples": len(used),
         "n_missing": len(column.codes) - len(question.known),
-        "n_units": len(np.unique(question.unit_codes[used])),
+        "n_units": n_units,
         "confounded_with": ", ".join(_confounders(question, used, others)),
         "note": "; ".join(notes),
     }
@@ -155,8 +162,8 @@ def _confounders(question: Question, samples: NDArray, others: pd.DataFrame) -> 
     keys = pd.DataFrame({"unit": question.unit_codes[samples], "code": codes})
     drawn = keys.sample(frac=1, random_state=0).drop_duplicates().index[: tuning.SHUFFLED_SAMPLES]
     others = others.iloc[samples[drawn]].drop(columns=question.column.name, errors="ignore")
-    # What is constant within each study can't confound a comparison that is made within them.
-    varying = others.groupby(question.strata[samples[drawn]]).nunique().max() > 1
+    # What is constant in each study or subject can't confound a comparison within them.
+    varying = others.groupby(question.held_still[samples[drawn]]).nunique().max() > 1
     found = associations(codes[drawn], others.loc[:, varying])
     least = max(tuning.CONFOUNDING_ASSOCIATION, tuning.CONFOUNDING_CHI_SQUARE / len(drawn))
     return list(found["column"][found["strength"] >= min(least, 0.999)])

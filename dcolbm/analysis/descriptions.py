@@ -101,7 +101,7 @@ class BlockDescriptions:
                     "stability": _stability(axis, block),
                     "depth": np.median(depths[members]),
                     "composition": [(names[k], own[k]) for k in _top(own, 4) if own[k] >= 0.01],
-                    "markers": self._markers.get(number, []),
+                    "markers": self.leading_markers.get(("block", number), []),
                     "metadata": [
                         (name, text)
                         for name, values in telling.items()
@@ -112,16 +112,18 @@ class BlockDescriptions:
         return blocks
 
     @cached_property
-    def _markers(self) -> dict[int, list[tuple[str, Any]]]:
-        """Of each sample block: the leading raised marker of each of a few clades, by name."""
+    def leading_markers(self) -> dict[tuple[str, int], list[tuple[str, Any]]]:
+        """By level and group: the leading raised marker of each of a few clades, with its name."""
         if not self.model.abundances:
             return {}
         codes, names = self.clades
-        raised = markers(self.model).query("level == 'block' and direction == 'up'")
-        raised = raised.assign(clade=names[codes[raised.index]]).drop_duplicates(["group", "clade"])
+        raised = markers(self.model).query("direction == 'up'")
+        raised = raised.assign(clade=names[codes[raised.index]])
         return {
-            number: [(row.clade, row) for row in own[: tuning.MARKERS_SHOWN].itertuples()]
-            for number, own in raised.groupby("group")
+            group: [(row.clade, row) for row in own[: tuning.MARKERS_SHOWN].itertuples()]
+            for group, own in raised.drop_duplicates(["level", "group", "clade"]).groupby(
+                ["level", "group"]
+            )
         }
 
     @cached_property

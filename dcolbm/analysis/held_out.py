@@ -14,6 +14,7 @@ from dcolbm.results.record import HeldOut
 from dcolbm.results.result import Result
 
 _log = logging.getLogger(__name__)
+_TOO_FEW = "--hold-out hid too few zeros or non-zeros to score: raise it"
 
 
 def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
@@ -21,11 +22,13 @@ def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
 
     Each model has the hidden cells by its own nodes, and the depths of its fitted samples.
     """
+    if not all(((cells.taxa >= 0) & (cells.samples >= 0)).any() for _, cells, _ in parts):
+        raise InputError(_TOO_FEW)
     predicted = zip(*(_predicted(*part) for part in parts), strict=True)
     x, means, null_means, map_means = map(np.concatenate, predicted)
     present, law, hidden = x > 0, parts[0][0].law, parts[0][1]
     if present.all() or not present.any():
-        raise InputError("--hold-out hid too few zeros or non-zeros to score: raise it")
+        raise InputError(_TOO_FEW)
 
     def deviance(means: NDArray) -> float:
         # Where non-zeros are hidden more often than zeros, what is left looks too sparse.

@@ -50,14 +50,15 @@ def _of_level(
     # Cliff's delta, from Mann and Whitney's U, and its standard error if the sides were alike.
     pairs = counted.prod(axis=0)
     delta = np.clip((2 * rank_sums @ strata_in - sizes[0] ** 2) / pairs - 1, -1, 1)
-    chance = np.sqrt((sizes.sum(axis=0) + 1) / (3 * pairs))
+    n, zeros = sizes.sum(axis=0), _counts(common)[1].sum(axis=1, keepdims=True, dtype=float)
+    chance = np.sqrt((n + 1 - (zeros**3 - zeros) / np.maximum(n * (n - 1), 1)) / (3 * pairs))
 
     up = delta > 0
     marks = (
         (np.abs(delta) >= np.maximum(tuning.MARKER_EFFECT, tuning.MARKER_Z * chance))
         & (np.where(up, *prevalence) >= tuning.MARKER_PREVALENCE)
         & ((mean[0] > mean[1]) == up)
-        & sizes.all(axis=0)
+        & (sizes.min(axis=0) >= tuning.FEWEST_MARKED)
     )
     taxa, groups = np.nonzero(marks)
     found = pd.DataFrame(

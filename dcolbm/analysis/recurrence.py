@@ -40,10 +40,10 @@ def recurrence(model: Result, studies: Variable, subjects: NDArray) -> dict[str,
             "recognised": members @ recognised * per_member,
         }
     )
-    table.loc[table["similarity"].isna() & (mass > 0), "recognised"] = 0
     held = table["n_subjects"] >= tuning.RECURRING_UNITS
-    elsewhere = held.groupby(table["type"]).transform("sum") > 1
-    table["recurs"] = held & elsewhere & (table["recognised"] >= tuning.RECOGNISED_SHARE)
+    learnt = held.groupby(table["type"]).transform("sum") - held > 0
+    table["recognised"] = table["recognised"].where(learnt)
+    table["recurs"] = held & (table["recognised"] >= tuning.RECOGNISED_SHARE)
     by_type = _by_type(table, held)
     table = table.join(model.taxon_axis.block_columns(profiles, "taxon_block"))
     return {

@@ -27,40 +27,51 @@ def verdict(model: Result) -> str:
 def sentences(found: ComparisonResult) -> list[tuple[str, list[str]]]:
     """A sentence for each column and for the recurrence, each with its details."""
     said = [_of_column(test, found.effects) for test in found.tests.itertuples()]
-    return said + ([_of_recurrence(found.recurrence)] if len(found.recurrence) else [])
+    if len(types := found.recurrence):
+        recurring = f"Types that recur across studies: {types['recurs'].sum()} of {len(types)}"
+        said.append((recurring, [] if said else list(map(_of_recurrence, types.itertuples()))))
+    return said
 
 
 def _of_column(test: Any, effects: pd.DataFrame) -> tuple[str, list[str]]:
     how = f"{test.compared}: {test.n_samples:,} samples"
-    if test.n_units < test.n_samples:
+    if 1 < test.n_units < test.n_samples:
         units = "studies" if test.compared == "between studies" else "subjects"
         how += f" of {test.n_units:,} {units}"
     cautions = [f"Confounded with {test.confounded_with}"] * bool(test.confounded_with)
     cautions += [f"Note: {test.note}"] * bool(test.note)
     if pd.isna(test.p_value):
         return f"{test.column} can't be tested ({how})", cautions
-    chances = f"p = {test.p_value:.2g}"
-    chances += f", q = {test.q_value:.2g}" * (test.q_value > test.p_value)
-    own = effects[effects["column"] == test.column]
-    details = [_of_levels(test), *_of_types(own)]
+    chances = _chance("p", test.p_value)
+    chances += f", {_chance('q', test.q_value)}" * (test.q_value > test.p_value)
+    own, details = effects[effects["column"] == test.column], _of_levels(test)
+    if test.compared.startswith("between"):  # Otherwise each value's mean is of other groups.
+        details += _of_types(own)
     if test.q_value > 1 - tuning.CONFIDENCE:
         return f"No difference with {test.column} is evident ({chances}; {how})", details + cautions
-    details += _of_sure_effects(own) + cautions
+    details += _of_significant_effects(own) + cautions
     return f"The communities differ with {test.column} ({chances}; {how})", details
 
 
-def _of_levels(test: Any) -> str:
+def _chance(name: str, value: float) -> str:
+    """The least ones are far beyond what the permutations can vouch for."""
+    return f"{name} < 1e-10" if value < 1e-10 else f"{name} = {value:.2g}"
+
+
+def _of_levels(test: Any) -> list[str]:
     levels = {
-        name: getattr(test, f"p_{name}") for name in ("types", "blocks", "shares", "diversity")
+        each: getattr(test, f"p_{each}") for each in ("types", "blocks", "shares", "diversity")
     }
-    return "By level: " + ", ".join(f"{name} p = {p:.2g}" for name, p in levels.items() if p > 0)
+    known = [f"{name} {_chance('p', p)}" for name, p in levels.items() if p > 0]
+    return ["By level: " + ", ".join(known)] * bool(known)
 
 
 def _of_types(effects: pd.DataFrame) -> list[str]:
-    """Where each of the first types is least and most common, whether or not that is sure."""
+    """Where each of the first types is least and most common, significantly or not."""
     rows = effects[(effects["level"] == "type") & effects["mean"].notna()]
     references = rows.assign(value=rows["versus"], mean=rows["mean_versus"])
     rows = pd.concat([rows, references[references["value"] != THE_REST]], ignore_index=True)
+    rows = rows.drop_duplicates(["group", "value"])
     ends = (own.sort_values("mean").iloc[[0, -1]] for _, own in rows.groupby("group", sort=False))
     return [
         "Type {}: from {:.0%} of {} to {:.0%} of {}".format(
@@ -70,15 +81,20 @@ def _of_types(effects: pd.DataFrame) -> list[str]:
     ]
 
 
-def _of_sure_effects(effects: pd.DataFrame) -> list[str]:
-    sure = effects[effects["q_value"] <= 1 - tuning.CONFIDENCE]
-    # Of two categories, the second's rows only mirror the first's.
-    sure = sure[~(sure["versus"].isin(sure["value"]) & (sure["value"] > sure["versus"]))]
-    sure = sure.assign(fine=sure["level"] != "type").sort_values(["fine", "p_value"], kind="stable")
-    shown = [_of_effect(row) for row in sure[: tuning.EFFECTS_SHOWN].itertuples()]
-    if len(sure) > len(shown):
-        shown.append(f"effects.tsv has {len(sure) - len(shown):,} more that are sure")
-    return shown or ["No single effect is sure on its own: see effects.tsv"]
+def _of_significant_effects(effects: pd.DataFrame) -> list[str]:
+    # Of two categories, or of two types, the second's rows only mirror the first's.
+    types = effects["group"][effects["level"] == "type"].unique()
+    mirrors = effects["versus"].isin(effects["value"]) & (effects["value"] > effects["versus"])
+    if len(types) == 2:
+        mirrors |= (effects["level"] == "type") & (effects["group"] == types[1])
+    found = effects[~mirrors & (effects["q_value"] <= 1 - tuning.CONFIDENCE)]
+    found = found.assign(fine=found["level"] != "type").sort_values(
+        ["fine", "p_value"], kind="stable"
+    )
+    shown = [_of_effect(row) for row in found[: tuning.EFFECTS_SHOWN].itertuples()]
+    if len(found) > len(shown):
+        shown.append(f"effects.tsv has {len(found) - len(shown):,} more that are significant")
+    return shown or ["No single effect is significant on its own: see effects.tsv"]
 
 
 def _of_effect(row: Any) -> str:
@@ -97,11 +113,14 @@ def _of_effect(row: Any) -> str:
     return f"{name}, {where}: {size}"
 
 
-def _of_recurrence(types: pd.DataFrame) -> tuple[str, list[str]]:
-    details = [
-        f"Type {row.type} {'recurs' if row.recurs else 'does not recur'}: in {row.n_studies} of "
-        f"the studies, and recognised from the others in {row.n_studies_recognised}; "
+def _of_recurrence(row: Any) -> str:
+    found = "fewer than two studies have more than a trace of it"
+    if row.n_studies > 1:
+        found = (
+            f"{row.n_studies} studies have it, and in {row.n_studies_recognised} it is recognised "
+            "from the others"
+        )
+    return (
+        f"Type {row.type} {'recurs' if row.recurs else 'does not recur'}: {found}; "
         f"{row.main_study_share:.0%} of its samples are from {row.main_study}"
-        for row in types.itertuples()
-    ]
-    return f"Types that recur across studies: {types['recurs'].sum()} of {len(types)}", details
+    )

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.data.variables import Variable, labels, variable
+from dcolbm.data.studies import subject_codes
+from dcolbm.data.variables import Variable, categories, variable
 from dcolbm.errors import InputError, examples
 from dcolbm.io.metadata import find_column, has_column
 from dcolbm.model.contrasts import Units
@@ -18,11 +19,6 @@ from dcolbm.options import CompareOptions, listed_names
 def _pairs(first: NDArray, second: NDArray) -> NDArray:
     """A code for each pair of codes, without gaps."""
     return np.unique(first * (second.max() + 2) + second, return_inverse=True)[1]
-
-
-def _n_distinct(groups: NDArray, values: NDArray) -> NDArray:
-    """How many values each group has."""
-    return np.bincount(groups[np.unique(_pairs(groups, values), return_index=True)[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,49 +38,65 @@ class Question:
 
     @cached_property
     def is_within_studies(self) -> bool:
-        """Whether it varies in as many studies as it is constant in.
+        return self.studies is not None and self._varies_within(self.studies.codes)
+
+    @property
+    def is_between_studies(self) -> bool:
+        return self.studies is not None and not self.is_within_studies
+
+    @cached_property
+    def is_within_subjects(self) -> bool:
+        """Numbers must also vary more within subjects than between, which adults' ages don't."""
+        if self.is_between_studies or not self._varies_within(self.subjects):
+            return False
+        if not self.column.is_numbers:
+            return True
+        numbers = pd.Series(self.column.values[self.column.codes[self.known]])
+        of_subject, of_stratum = (
+            numbers.groupby(groups[self.known]).transform("mean")
+            for groups in (self.subjects, self.strata)
+        )
+        return bool((numbers - of_subject).var() >= (of_subject - of_stratum).var())
+
+    def _varies_within(self, groups: NDArray) -> bool:
+        """Whether the column varies in as many groups as it is constant in.
 
         Those that have only the usual value are not counted: cohorts of healthy people alone
         don't turn three case-control studies into a comparison between studies.
         """
-        if self.studies is None:
-            return False
-        studies, codes = self.studies.codes[self.known], self.column.codes[self.known]
-        n_values = _n_distinct(studies, codes)
-        lone = np.bincount(
-            codes[np.unique(studies, return_index=True)[1]][n_values[n_values > 0] == 1],
-            minlength=1,
-        )
-        return bool((n_values > 1).sum() >= max(lone.sum() - lone.max(), 1))
+        by_group = pd.Series(self.column.codes[self.known]).groupby(groups[self.known])
+        lowest, varies = by_group.min(), by_group.min() < by_group.max()
+        lone = np.bincount(lowest[~varies], minlength=1)
+        return bool(varies.sum() >= max(lone.sum() - lone.max(), 1))
 
     @property
     def compared(self) -> str:
         """In words."""
-        if self.studies is not None:
+        if self.is_within_subjects:
+            return "within subjects and studies" if self.studies else "within subjects"
+        if self.studies:
             return "within studies" if self.is_within_studies else "between studies"
-        n_values = _n_distinct(self.subjects[self.known], self.column.codes[self.known])
-        if len(self.known) == np.count_nonzero(n_values):
-            return "between samples"
-        varying = n_values[n_values > 0] > 1
-        where = "within" if varying.all() else "within and between" if varying.any() else "between"
-        return f"{where} subjects"
+        repeated = len(np.unique(self.subjects[self.known])) < len(self.known)
+        return "between subjects" if repeated else "between samples"
 
     @cached_property
     def strata(self) -> NDArray:
-        within = self.studies is not None and self.is_within_studies
+        within = self.studies and self.is_within_studies
         return self.studies.codes if self.studies and within else np.zeros_like(self.subjects)
 
     @cached_property
     def unit_codes(self) -> NDArray:
-        between = self.studies is not None and not self.is_within_studies
-        return self.studies.codes if self.studies and between else self.subjects
+        return self.studies.codes if self.studies and self.is_between_studies else self.subjects
+
+    @property
+    def held_still(self) -> NDArray:
+        """The groups of samples that it is compared within."""
+        return self.subjects if self.is_within_subjects else self.strata
 
     def telling(self, samples: NDArray, sides: NDArray) -> NDArray:
-        """Those of the `samples` whose stratum has more than one of the `sides`."""
-        if not len(samples):
-            return samples
-        strata = self.strata[samples]
-        return samples[_n_distinct(strata, sides[samples])[strata] > 1]
+        """Those of the `samples` whose group has more than one of the `sides`."""
+        by_group = pd.Series(sides[samples]).groupby(self.held_still[samples])
+        return samples[(by_group.transform("min") < by_group.transform("max")).to_numpy()]
 
     def units(self, samples: NDArray, sides: NDArray) -> Units:
         """On each of the `sides` that it has, a unit weighs 1, and its subjects weigh alike."""
@@ -95,7 +107,9 @@ class Question:
         of_subject = _pairs(cells, self.subjects[samples])
         weights = 1 / np.bincount(of_subject)[of_subject]
         strata = np.unique(self.strata[samples][firsts], return_inverse=True)[1]
-        return Units(units, strata, weights / np.bincount(cells, weights)[cells])
+        return Units(
+            units, strata, weights / np.bincount(cells, weights)[cells], self.is_within_subjects
+        )
 
 
 def subjects_and_studies(
@@ -104,10 +118,10 @@ def subjects_and_studies(
     """As a `Question` has them."""
     subjects, studies = np.arange(len(metadata)), None
     if options.subject:
-        given = labels(metadata[find_column(metadata, options.subject)]).codes
+        given = subject_codes(metadata, options.subject)
         subjects = np.where(given < 0, len(given) + subjects, given)
     if options.study:
-        studies = labels(metadata[find_column(metadata, options.study)])
+        studies = categories(metadata[find_column(metadata, options.study)])
         if len(studies.values) > max(len(metadata) / 2, 1) or not len(studies.values):
             raise InputError(f"--study: {studies.name} names no studies of several samples")
         subjects = _pairs(subjects, studies.codes)
@@ -152,7 +166,8 @@ def _checked(column: Variable) -> Variable:
         raise InputError(
             f"{column.name} has {n_values:,} categories in {n_known:,} samples, such as "
             f"{examples(column.values)}. A comparison takes at most {tuning.MOST_CATEGORIES:,}, "
-            "with two samples each on average. If they are measurements, name it in --numbers"
+            "with two samples each on average. If they are measurements, name it in --numbers. "
+            "Give dates as numbers of days"
         )
     return column
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.data.associations import associations, describing
 from dcolbm.data.dataset import Dataset
+from dcolbm.data.variables import categories
 from dcolbm.errors import InputError, examples
 from dcolbm.io.metadata import find_column, is_missing
 
@@ -31,15 +32,12 @@ def study_codes(names: pd.Series) -> tuple[NDArray, list[str]]:
     return codes.astype(np.int32), list(distinct)
 
 
-def subject_codes(dataset: Dataset, column: str | None) -> NDArray | None:
+def subject_codes(metadata: pd.DataFrame, column: str) -> NDArray:
     """For each sample. One with no value in the `column` has -1."""
-    if column is None:
-        return None
-    values = dataset.described_samples[find_column(dataset.described_samples, column)]
-    codes, distinct = pd.factorize(values.mask(is_missing(values)), sort=True)
-    if len(distinct) + (codes < 0).sum() < 2 or not len(distinct):
-        raise InputError(f"--subject: {values.name} does not tell two subjects apart")
-    return codes
+    subjects = categories(metadata[find_column(metadata, column)])
+    if len(subjects.values) + (subjects.codes < 0).sum() < 2 or not len(subjects.values):
+        raise InputError(f"--subject: {subjects.name} does not tell two subjects apart")
+    return subjects.codes
 
 
 def confounded(metadata: pd.DataFrame, names: pd.Series) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.arrays import lookup, renumbered
 from dcolbm.errors import InputError, examples
 from dcolbm.io.metadata import as_numbers, is_missing
 
@@ -16,14 +17,25 @@ _log = logging.getLogger(__name__)
 
 _PERSON = "subject|patient|participant|donor|person|individual|volunteer|infant|mouse|animal"
 SUBJECT_HEADING = re.compile(rf"(host)?({_PERSON})(id|code|no|nr|number)?")
-_CODE_HEADING = re.compile(
-    rf"(.* )?({_PERSON}|\w*batch|(seq)?run|plate|lane|flow ?cell|kit|lot|pool|well|barcode|lab|"
-    "extraction|operator|site|center|centre|clinic|id|code|study|project|cohort|group|arm|type|"
-    r"cluster|block|family|household|cage|litter|pen|tank|farm|plot)( ?(id|no|nr|num|number|\d+))?"
+_PROCESSING = (
+    r"\w*batch|(seq)?run|plate|lane|flow ?cell|kit|lot|pool|barcode|prep|extraction|sequencing"
 )
-_MEASURE_HEADING = re.compile(
-    r"\b(age|(hour|day|week|month|year|count|score|dose|read)s?|time ?(point)?|visit|bmi|ph|depth|"
-    r"weight|height|size|index|level|grade|stage|temp(erature)?|duration|n)\b"
+_PLACES = (
+    "well|lab|operator|site|center|centre|clinic|id|code|study|project|cohort|group|arm|type|"
+    "cluster|block|family|household|cage|litter|pen|tank|farm|plot"
+)
+_CODE_ENDING = re.compile(
+    rf"\b({_PERSON}|{_PROCESSING}|{_PLACES})( ?(id|no|nr|num|number|name|label|\d+))?$"
+)
+_PROCESSING_WORD = re.compile(rf"\b({_PROCESSING})\b")
+_MEASURE_WORD = re.compile(
+    r"\b(age|(hour|day|week|month|year|count|score|dose|read|cycle)s?|time ?(point)?|visit|bmi|ph|n|"
+    r"depth|weight|height|size|length|index|level|grade|stage|temp(erature)?|duration|yield|"
+    r"conc(entration)?)\b"
+)
+# What people type for no value, beyond what any metadata may. A dash may be the opposite of a plus.
+_NO_ANSWER = re.compile(
+    r"unknown|unspecified|not[ _]available|n\.[ad]\.|[.?]|-{2,}|–|—|-9{3,}(\.0+)?"
 )
 
 
@@ -38,10 +50,10 @@ def are_measurements(numbers: pd.Series) -> bool:
     if (numbers % 1).any():
         return True
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", str(numbers.name)).strip().casefold()
-    if _CODE_HEADING.fullmatch(spaced):
+    if _CODE_ENDING.search(spaced):
         return False
     run = np.ptp(numbers.to_numpy()) < len(numbers) <= tuning.LONGEST_RUN_OF_CODES
-    return not run or bool(_MEASURE_HEADING.search(spaced))
+    return bool(_MEASURE_WORD.search(spaced)) or not (run or _PROCESSING_WORD.search(spaced))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +67,26 @@ class Variable:
         return self.values.dtype != object
 
 
-def labels(column: pd.Series) -> Variable:
-    """The column's text, as it was typed."""
+def _typed(column: pd.Series) -> Variable:
     text = column.astype(object).fillna("").str.strip()
     codes, values = pd.factorize(text.mask(is_missing(text)), sort=True)
-    return Variable(str(column.name), codes, values.to_numpy(object))
+    values = values.astype(str)
+    blank = values.str.casefold().str.fullmatch(_NO_ANSWER) | (
+        (values == "-") & ("+" not in values)
+    )
+    if blank.any():
+        _log.warning("In %s, %s count as no value", column.name, examples(values[blank]))
+    codes = lookup(renumbered(~blank), codes)
+    return Variable(str(column.name), codes, values[~blank].to_numpy(object))
+
+
+def categories(column: pd.Series) -> Variable:
+    return _categories(_typed(column))
 
 
 def variable(column: pd.Series, measured: bool | None = None) -> Variable:
     """As numbers if it is `measured`, which by default its values and its heading show."""
-    typed = labels(column)
+    typed = _typed(column)
     if measured is False:
         return _categories(typed)
     numbers = as_numbers(pd.Series(typed.values, dtype=object, name=column.name))
@@ -79,14 +101,17 @@ def variable(column: pd.Series, measured: bool | None = None) -> Variable:
                 "--numbers to leave those out, or in --categories"
             )
     codes, values = pd.factorize(numbers, sort=True)
-    return Variable(typed.name, np.append(codes, -1)[typed.codes], values.to_numpy(float))
+    return Variable(typed.name, lookup(codes, typed.codes), values.to_numpy(float))
 
 
 def _categories(typed: Variable) -> Variable:
-    """`Case` and `case` are one, under the commoner spelling; but `AA`, `Aa` and `aa` are three."""
+    """`Case` and `case` are one, as are `1` and `1.0`; but `AA`, `Aa` and `aa` are three."""
+    if len(typed.values) < 2:
+        return typed
     frame = pd.DataFrame({"text": typed.values}, dtype=object)
     frame["count"] = np.bincount(typed.codes + 1, minlength=len(frame) + 1)[1:]
     frame["key"] = frame["text"].str.casefold().str.split().str.join(" ")
+    frame["key"] = frame["key"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     if frame["key"].nunique() in (1, len(frame)):
         return typed
     usual = (
@@ -96,4 +121,4 @@ def _categories(typed: Variable) -> Variable:
     others = examples(frame["text"][spelt != frame["text"]])
     _log.warning("In %s, %s count as other spellings of a commoner value", typed.name, others)
     codes, values = pd.factorize(spelt, sort=True)
-    return Variable(typed.name, np.append(codes, -1)[typed.codes], values.to_numpy(object))
+    return Variable(typed.name, lookup(codes, typed.codes), values.to_numpy(object))

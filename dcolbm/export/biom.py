@@ -14,7 +14,6 @@ from dcolbm.data.dataset import Dataset
 from dcolbm.data.table import CountTable
 from dcolbm.export.other_tools import sample_metadata
 from dcolbm.io.atomic import atomic
-from dcolbm.io.matching import match_samples
 from dcolbm.results.result import Result
 from dcolbm.version import __version__
 
@@ -51,8 +50,7 @@ def write_biom(
 def _columns(model: Result, dataset: Dataset, samples: pd.DataFrame) -> list[dict[str, object]]:
     """Every sample has every key, as text: phyloseq would otherwise shift or drop values."""
     ours = sample_metadata(samples, bool(model.typing)).drop(columns="block_probability")
-    nodes = lookup(model.sample_axis.nodes, match_samples(dataset.samples, model.sample_axis.ids))
-    stored = model.metadata.reindex(nodes).reset_index(drop=True)
+    stored = model.metadata.reindex(samples["node"]).reset_index(drop=True)
     given = dataset.described_samples
     theirs = given.combine_first(stored)[list(dict.fromkeys([*stored, *given]))].fillna("")
     theirs = theirs.rename(columns=lambda name: f"metadata_{name}" if name in ours else name)

@@ -131,7 +131,7 @@ def _writing() -> Iterator[_Writer]:
     if escaped:
         _log.warning(
             "%d cells begin like a spreadsheet formula. In the TSV files they have a leading ', "
-            "which dcolbm takes off when it reads them",
+            "which dcolbm takes off when it reads them, and other programs do not",
             escaped,
         )
 

@@ -52,6 +52,7 @@ def _principal_axes(rows: csr_array, translations: Translations) -> tuple[NDArra
     padded, explained = np.zeros((rows.shape[1], tuning.MAP_AXES)), np.zeros(tuning.MAP_AXES)
     present = np.flatnonzero(np.bincount(rows.indices))
     padded[np.ix_(present, real)] = loadings[:, real] / np.linalg.norm(loadings[:, real], axis=0)
-    variance = (rows.data.astype(float) ** 2).sum() - (rows.sum(axis=0) ** 2).sum() / rows.shape[0]
-    explained[real] = squares[real] / variance
+    sums = features.column_sums()
+    variance = (rows.data.astype(float) ** 2).sum() - sums @ sums / rows.shape[0]
+    explained[real] = np.minimum(squares[real] / variance, 1)
     return padded, explained

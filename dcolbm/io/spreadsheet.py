@@ -12,7 +12,7 @@ from dcolbm import tuning
 
 # Quotes that are there already count, so that taking one off is always the exact reverse.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_SIGNED_WORD = r"^[-+][\pL\pN_.-]*$"  # With no bracket, bar or space, it can call nothing.
+_SIGNED_WORD = r"^[-+][\pL\pN_.: -]*$"  # With no bracket or bar, it can call nothing.
 
 
 def escape(text: str) -> str:

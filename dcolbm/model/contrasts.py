@@ -20,6 +20,7 @@ class Units:
     of_sample: NDArray  # without gaps
     strata: NDArray  # of the units, without gaps
     weights: NDArray  # of the samples
+    within: bool  # whether each is compared with itself alone
 
     @cached_property
     def in_stratum(self) -> csr_array:
@@ -56,7 +57,10 @@ def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
     """
     summed, strata = units.in_stratum.dot, units.strata
     weights = units.sums(1.0)
-    x = x - (summed(units.sums(x)) / summed(weights))[strata[units.of_sample], 0]
+    if units.within:
+        x = x - (units.sums(x) / weights)[units.of_sample, 0]
+    else:
+        x = x - (summed(units.sums(x)) / summed(weights))[strata[units.of_sample], 0]
     first, second, xy, sums = units.sums(x), units.sums(x**2), units.sums(x, y), units.sums(1.0, y)
     spread, mean = summed(second), summed(sums) / summed(weights)
     effects, n_units = summed(xy) / spread, np.bincount(strata)[:, None]
@@ -71,7 +75,8 @@ def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
 
     residuals = (sums - first * effects[strata]) / weights - mean[strata]
     pooled = summed(residuals**2) / np.maximum(n_units - 2, 1) * summed(first**2) / spread**2
-    variances = np.maximum(robust, pooled)
+    variances, rounding = np.maximum(robust, pooled), 1e-20 * (y**2).max(axis=0) / spread
+    effects[effects**2 <= rounding], variances[variances <= rounding] = 0, 0
     # The most that each unit can move the slope, with an outcome from 0 to 1.
     reach = np.maximum(units.sums(np.maximum(x, 0)), units.sums(np.maximum(-x, 0)))
     design = summed(reach**2) / spread**2
@@ -118,5 +123,5 @@ def _heterogeneity(effects: NDArray, variances: NDArray) -> tuple[NDArray, NDArr
     freedom = (weights > 0).sum(axis=0) - 1.0
     total = np.where(freedom > 0, weights.sum(axis=0), np.nan)
     q = (weights * (effects - (weights * effects).sum(axis=0) / total) ** 2).sum(axis=0)
-    excess = np.maximum(q - freedom, 0)
-    return excess / np.maximum(q, 1e-300), excess / (total - (weights**2).sum(axis=0) / total)
+    excess, scale = np.maximum(q - freedom, 0), (weights * (1 - weights / total)).sum(axis=0)
+    return excess / np.maximum(q, 1e-300), excess / np.maximum(scale, 1e-300)

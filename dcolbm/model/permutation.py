@@ -1,5 +1,7 @@
 """Whether any of several outcomes goes with a column, by permutation. See docs/method.md."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincc
@@ -15,17 +17,22 @@ _OBSERVED, _PERMUTED, _FLIPPED = range(3)
 def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: bool) -> float:
     """Sample j has the number `x[j]` for the term `codes[j]`. A unit's weights sum to 1.
 
-    For categories and groups of independent samples, the statistic is Pearson's χ².
+    For categories and groups of independent samples, the statistic is Pearson's χ², but that no
+    cell expects less than 1: a single sample of a rare value in a small group would swamp it.
     """
+    if units.within:
+        units = replace(units, strata=np.arange(len(units.strata)))
     strata, weights = units.strata[units.of_sample], units.weights
     sizes = np.bincount(units.strata)[:, None]
     x_means = np.zeros((len(sizes), codes.max() + 1))
     np.add.at(x_means, (strata, codes), weights * x)
     x_means /= sizes
     centred = y - (units.in_stratum @ units.sums(1.0, y) / sizes)[strata]
-    y_scales = np.sqrt(weights @ (y if yes_or_no else centred**2))
     if not (varying := np.abs(centred).max(axis=0) > 1e-9).any():
         return np.nan
+    centred, x_squares = centred[:, varying], np.bincount(codes, weights * x**2)
+    y_squares = weights @ (y[:, varying] if yes_or_no else centred**2) / len(units.strata)
+    most_of_one = np.abs(x).max() * np.abs(centred).max(axis=0)
 
     # A unit whose samples all have one value needs only one row.
     own, lead = units.of_sample, np.unique(units.of_sample, return_index=True)[1][units.of_sample]
@@ -33,19 +40,19 @@ def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: boo
     kept, row_of = np.unique(np.where(mixed, np.arange(len(own)), lead), return_inverse=True)
     members = indicator(row_of, len(kept)) * weights
     row_weights, order = members.sum(axis=1), np.lexsort((own[kept], strata[kept]))
-    rows = members @ (centred[:, varying] / y_scales[varying]) / row_weights[:, None]
+    rows = members @ centred / row_weights[:, None]
     table = (
         np.ascontiguousarray(rows[order]),
         *(each[order] for each in (codes[kept], x[kept].astype(float), row_weights)),
         x_means,
-        np.bincount(codes, weights * x**2),
+        np.maximum(np.outer(x_squares, y_squares), most_of_one**2),
         np.flatnonzero(np.diff(own[kept][order], prepend=-1, append=-1)),
         np.append(0, np.cumsum(sizes)),
     )
     # Permuting is exact unless units differ in size, or a unit's samples differ in the column:
     # its samples may then be more alike the nearer they are in time. Flipping allows for both.
     schemes = [_PERMUTED, _FLIPPED] if mixed.any() or np.ptp(np.bincount(own)) else [_PERMUTED]
-    work = len(rows) * (rows.shape[1] + tuning.NODE_COST)
+    work = (len(rows) + x_means.size) * (rows.shape[1] + tuning.NODE_COST)
     most = int(np.clip(tuning.PERMUTATION_WORK / work, *tuning.PERMUTATIONS))
     rng = np.random.default_rng(0)
     observed = _statistics(*table, _OBSERVED, 1, np.inf, rng)[0] * (1 - 1e-9)
@@ -69,7 +76,7 @@ def _statistics(
     x: NDArray,
     weights: NDArray,
     x_means: NDArray,
-    x_squares: NDArray,
+    expected: NDArray,
     unit_bounds: NDArray,
     stratum_bounds: NDArray,
     scheme: int,
@@ -77,7 +84,7 @@ def _statistics(
     observed: float,
     rng: np.random.Generator,
 ) -> NDArray:
-    """The sum of squared scores, in `most` draws or until enough have reached the `observed`.
+    """The sum of squared scores over the `expected`, in `most` draws or until enough are as large.
 
     A permutation moves units' means within their strata, and what is left within the units.
     """
@@ -98,7 +105,7 @@ def _statistics(
             order[last], order[other] = order[other], order[last]
 
     unit_order, sample_order = np.arange(n_units), np.arange(len(y))
-    scores, totals = np.empty((len(x_squares), n_outcomes)), np.empty(n_outcomes)
+    scores, totals = np.empty(expected.shape), np.empty(n_outcomes)
     statistics, reached = np.zeros(most), 0
     for draw in range(most):
         scores[:] = 0
@@ -123,7 +130,7 @@ def _statistics(
                     scores[term, k] -= x_means[stratum, term] * totals[k]
         for term in range(len(scores)):
             for k in range(n_outcomes):
-                statistics[draw] += scores[term, k] ** 2 / x_squares[term]
+                statistics[draw] += scores[term, k] ** 2 / expected[term, k]
         reached += statistics[draw] >= observed
         if reached == tuning.ENOUGH_REACHED:
             return statistics[: draw + 1]

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from dcolbm import tuning
 from dcolbm.arrays import indicator, renumbered
 from dcolbm.compiled import compiled
-from dcolbm.data.shard import Shard
+from dcolbm.data.shard import Shard, widened
 from dcolbm.data.table import CountTable
 from dcolbm.model.depth import Depths
 from dcolbm.model.diversity import diversity
@@ -21,8 +21,8 @@ class _Part(NamedTuple):
     shares: NDArray
     richness: NDArray
     shannon: NDArray
-    present: NDArray  # (taxa, sample blocks)
-    missing: csr_array  # the same
+    present: csr_array  # the samples that hold each taxon, (sample blocks, taxa)
+    missing: csr_array  # and those that have no cell for it
     excerpt: tuple[NDArray, NDArray, NDArray]  # the chosen samples' taxa, shares and blocks
 
 
@@ -30,29 +30,41 @@ def abundances(
     table: CountTable,
     labels: tuple[NDArray, NDArray],
     depth: int,
-    eligible: NDArray,
+    tables: tuple[NDArray, NDArray],
     executor: Executor,
 ) -> Abundances:
-    """`eligible` counts each block's samples that could hold a taxon: any, or each in its row."""
-    (taxa, samples), shape = labels, tuple(int(each.max()) + 1 for each in labels)
+    """The taxa and the samples have these blocks, and are of these `tables` of a collection."""
+    (taxa, samples), n_taxon_blocks = labels, int(labels[0].max()) + 1
+    shape = (int(samples.max()) + 1, table.n_taxa)
     chosen = _subsample(samples, table.n_samples * tuning.MARKER_CELLS / table.n_nonzero)
     tasks = (
-        (shard, taxa[shard.taxa], blocks, shape, depth, own)
+        (shard, taxa[shard.taxa], blocks, (n_taxon_blocks, shape[0]), depth, own)
         for shard, blocks, own in zip(
             table.shards, table.per_shard(samples), table.per_shard(chosen), strict=True
         )
     )
-    present = np.zeros((table.n_taxa, shape[1]), np.int32)
-    measured, by_sample, excerpts = (present + eligible).astype(np.int32), [], []
+    present, missing, by_sample, excerpts = csr_array(shape, dtype=int), csr_array(shape), [], []
     for shard, part in zip(table.shards, executor.map(_part, tasks), strict=True):
-        present[shard.taxa] += part.present
-        if part.missing.nnz:
-            measured[shard.taxa] -= part.missing.toarray().astype(np.int32)
+        present += widened(part.present, shard.taxa, table.n_taxa)
+        missing += widened(part.missing, shard.taxa, table.n_taxa)
         by_sample.append((part.shares, part.richness, part.shannon))
         excerpts.append(part.excerpt)
     shares, richness, shannon = map(np.concatenate, zip(*by_sample, strict=True))
-    common = _common_taxa(measured, present, *map(np.concatenate, zip(*excerpts, strict=True)))
-    return Abundances(shares, richness, shannon, depth, common)
+
+    # A taxon belongs to one table, and is not depleted in the others.
+    sizes = (indicator(tables[1], tables[1].max() + 1) @ indicator(samples, shape[0]).T).toarray()
+    blocks, held = present.tocoo().coords
+    measured = sizes[tables[0][held], blocks] - (missing[blocks, held] if missing.nnz else 0)
+    # It is in a quarter of a union of blocks only if it is in a quarter of one of them.
+    common = np.unique(held[present.data >= tuning.MARKER_PREVALENCE * measured])
+    counts = CommonTaxa(
+        common,
+        (sizes[tables[0][common]] - missing[:, common].T).astype(np.int32),
+        present[:, common].T.toarray().astype(np.int32),
+        *_sorted_shares(common, table.n_taxa, *map(np.concatenate, zip(*excerpts, strict=True))),
+        blocks=np.arange(shape[0]),
+    )
+    return Abundances(shares, richness, shannon, depth, counts)
 
 
 def _subsample(blocks: NDArray, count: float) -> NDArray:
@@ -83,8 +95,8 @@ def _part(
         (sums / depths.totals[:, None]).astype(np.float32),
         richness.astype(np.float32),
         shannon.astype(np.float32),
-        present,
-        (indicator(blocks, shape[1]) @ missing).T,
+        csr_array(present.T),
+        indicator(blocks, shape[1]) @ missing,
         (shard.taxa[excerpt.indices], shares, blocks.astype(np.uint8)[rows]),
     )
 
@@ -109,22 +121,16 @@ def _by_block(
     return sums, present
 
 
-def _common_taxa(
-    measured: NDArray, present: NDArray, taxa: NDArray, shares: NDArray, blocks: NDArray
-) -> CommonTaxa:
-    """A taxon is in a quarter of a union of blocks only if it is in a quarter of one of them."""
-    common = ((present >= tuning.MARKER_PREVALENCE * measured) & (present > 0)).any(axis=1)
-    kept = common[taxa]
+def _sorted_shares(
+    common: NDArray, n_taxa: int, taxa: NDArray, shares: NDArray, blocks: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """The bounds of each `common` taxon's cells, and their shares in order with their blocks."""
+    is_common = np.bincount(common, minlength=n_taxa) > 0
+    kept = is_common[taxa]
     # One sort of packed keys is ten times as fast as a lexsort. Positive floats sort as their bits.
-    keys = renumbered(common)[taxa[kept]].astype(np.uint64) << 39
+    keys = renumbered(is_common)[taxa[kept]].astype(np.uint64) << 39
     keys |= shares[kept].view(np.uint32).astype(np.uint64) << 8 | blocks[kept]
     keys.sort()
-    return CommonTaxa(
-        taxa=np.flatnonzero(common),
-        measured=measured[common],
-        present=present[common],
-        bounds=np.searchsorted(keys, np.arange(common.sum() + 1, dtype=np.uint64) << 39),
-        shares=((keys >> 8) & (2**31 - 1)).astype(np.uint32).view(np.float32),
-        strata=keys.astype(np.uint8),
-        blocks=np.arange(present.shape[1]),
-    )
+    bounds = np.searchsorted(keys, np.arange(len(common) + 1, dtype=np.uint64) << 39)
+    in_order = ((keys >> 8) & (2**31 - 1)).astype(np.uint32).view(np.float32)
+    return bounds, in_order, keys.astype(np.uint8)

@@ -52,18 +52,25 @@ def assign_data(model: Result, data: Data, options: AssignOptions) -> pd.DataFra
 
 
 def fitted_or_placed(model: Result, dataset: Dataset) -> pd.DataFrame:
-    """The `block`, `probability` and `type` of each sample: the fit's, if it was given to that."""
-    rows, columns = (
-        match_samples(dataset.samples, model.sample_axis.ids),
-        ["block", "probability", "type"],
-    )
+    """Each sample's `block`, `probability` and `type`, and its `node` in the model or -1.
+
+    Another study may use the same ids, so a sample is the fit's only if it has the same depth too.
+    """
+    rows = match_samples(dataset.samples, model.sample_axis.ids)
+    depths = lookup(model.samples["depth"].to_numpy(), rows), table_totals(dataset.table).by_sample
+    if (namesakes := (rows >= 0) & ~np.isclose(*depths, rtol=1e-9)).any():
+        _log.warning(
+            "%d samples (%s) have the ids of the fit's but other reads, and are taken as new",
+            namesakes.sum(),
+            examples(dataset.samples["sample_id"][namesakes]),
+        )
+        rows[namesakes] = -1
+    columns = ["block", "probability", "type"]
     samples = model.samples[columns].reindex(rows).reset_index(drop=True)
-    placeable = (dataset.counts or not model.law.needs_counts) and (
-        taxon_nodes(model, dataset)[0] >= 0
-    ).any()
-    if (rows < 0).any() and placeable:
+    readable = dataset.counts or not model.law.needs_counts
+    if (rows < 0).any() and readable and (taxon_nodes(model, dataset)[0] >= 0).any():
         samples[rows < 0] = _assigned(model, dataset, AssignOptions())[columns][rows < 0]
-    return dataset.samples.join(samples)
+    return dataset.samples.join(samples).assign(node=lookup(model.sample_axis.nodes, rows))
 
 
 def _assigned(model: Result, dataset: Dataset, options: AssignOptions) -> pd.DataFrame:

@@ -42,7 +42,9 @@ def fit_collection(
         check_counts(dataset, law)
         selection = select(dataset, options, executor)
         parts = split(dataset, selection, options.by, executor)
-        subjects = subject_codes(dataset, options.subject)
+        subjects = None
+        if options.subject:
+            subjects = subject_codes(dataset.described_samples, options.subject)
         tables = [part.table for part in parts.each]
         depth = law.reference_depth(selection.totals.depths)
         members = calibrated_members(tables, law, depth, options.dispersion, executor)

@@ -52,8 +52,9 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
     if options.adjust_for:
         studies = study_names(dataset, options.adjust_for, selection.samples.fitted).iloc[rows]
         codes = study_codes(studies)[0]
-    if (subjects := subject_codes(dataset, options.subject)) is not None:
-        subjects = subjects[rows]
+    subjects = None
+    if options.subject:
+        subjects = subject_codes(dataset.described_samples, options.subject)[rows]
     metadata, asked = dataset.described_samples.iloc[rows], options.comparison()
     questions(metadata, asked)
     if options.study:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dcolbm.arrays import indicator
 from dcolbm.data.holdout import Hidden, restored
 from dcolbm.data.totals import table_totals
 from dcolbm.inference.problem import Problem
@@ -36,15 +35,13 @@ def with_findings(
         depth = 0  # To rarefy a table of presence would give every sample the same richness.
     return replace(
         result,
-        abundances=abundances(table, labels, depth, _eligible(result, problem), executor),
+        abundances=abundances(table, labels, depth, _tables(result, problem), executor),
         latent=latent_map(result, problem, depths, tree, executor),
     )
 
 
-def _eligible(result: Result, problem: Problem) -> NDArray:
-    """In a joint fit a taxon belongs to one table, and is not depleted in the others."""
-    axis, tables = result.sample_axis, result.scales.studies
-    if not result.record.is_joint:
-        return axis.sizes
-    in_tables = indicator(tables, tables.max() + 1) @ np.eye(len(axis.numbers))[axis.labels]
-    return problem.effects.totals.sign() @ in_tables
+def _tables(result: Result, problem: Problem) -> tuple[NDArray, NDArray]:
+    """Of each taxon and each sample. Only a joint fit has more than one."""
+    if result.record.is_joint:
+        return problem.effects.totals.argmax(axis=1), result.scales.studies
+    return np.zeros_like(result.taxon_axis.labels), np.zeros_like(result.sample_axis.labels)

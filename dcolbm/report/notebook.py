@@ -4,8 +4,7 @@ from html import escape
 
 import pandas as pd
 
-from dcolbm import tuning
-from dcolbm.analysis.markers import markers
+from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.analysis.sentences import sentences, verdict
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
@@ -19,12 +18,12 @@ def model_html(model: Result, comparison: ComparisonResult) -> str:
     )
     html = _list(f"dcolbm.Model, {model.law.name}", [verdict(model), sizes, *model.record.warnings])
     if model.typing:
-        types = model.types
-        if model.abundances:
-            raised = markers(model).query("level == 'type' and direction == 'up'")
-            leading = raised.groupby("group").head(tuning.MARKERS_SHOWN).groupby("group")
-            types = types.assign(markers=types["type"].map(leading["taxon_id"].agg(", ".join)))
-        html += _table(types)
+        leading = BlockDescriptions(model).leading_markers
+        names = [
+            ", ".join(short(name) for name, _ in leading.get(("type", number), []))
+            for number in model.types["type"]
+        ]
+        html += _table(model.types.assign(markers=names))
     return html + comparison_html(comparison)
 
 

@@ -1,6 +1,7 @@
 """Comparisons with the metadata, and recurrence."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from dcolbm import InputError
 from dcolbm.data.variables import variable
 
 N = 240
+welch = partial(stats.ttest_ind, equal_var=False)
 BY_TAXON = {"orientation": "taxa-by-samples", "resamples": 0, "restarts": 1}
 
 
@@ -70,9 +72,9 @@ def test_independent_samples_agree_with_chi_square_and_newcombe(model):
     np.testing.assert_allclose(found.effects["q_value"], adjusted, 1e-4)
 
 
-def test_equal_groups_agree_with_student_and_pairs_with_the_paired_test(model):
+def test_equal_groups_agree_with_welch_and_pairs_with_the_paired_test(model):
     x, y = np.tile(["after", "before"], N // 2), log_share(model)
-    for options, test in (({}, stats.ttest_ind), ({"subject": "who"}, stats.ttest_rel)):
+    for options, test in (({}, welch), ({"subject": "who"}, stats.ttest_rel)):
         found = compare(model, {"x": x, "who": np.arange(N) // 2}, **options)
         row, theirs = effect(found, "taxon_block"), test(y[::2], y[1::2])
         expected = [*theirs.confidence_interval(), theirs.pvalue]
@@ -103,7 +105,7 @@ def test_a_subject_or_a_study_counts_once_whatever_its_size(model, role, compare
     who = np.random.default_rng(0).choice(20, N, p=np.arange(5, 25) / 290)
     found = compare(model, {"x": np.where(who % 2, "b", "a"), "who": who}, **{role: "who"})
     means = log_share(model).groupby(who).mean()
-    theirs, row = stats.ttest_ind(means[::2], means[1::2]), effect(found, "taxon_block")
+    theirs, row = welch(means[::2], means[1::2]), effect(found, "taxon_block")
     assert row["p_value"] == pytest.approx(theirs.pvalue, 2e-3) and row["n_units"] == 10
     assert list(found.tests.loc[0, ["compared", "n_units"]]) == [compared, 20]
 

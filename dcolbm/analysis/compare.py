@@ -73,6 +73,7 @@ def _answers(
 
     # A level's test finds what is spread over its groups, and the best effect what is in one.
     best = tests["column"].map(table.groupby("column")["q_value"].min())
+    best = np.minimum(best * tuning.BEST_EFFECT_PENALTY, 1)
     evidence = tests[list(_P_COLUMNS.values())].assign(best=best)
     tests["p_value"] = evidence.apply(_adjusted, axis=1, result_type="expand").min(axis=1)
     tests["q_value"] = _adjusted(tests["p_value"])

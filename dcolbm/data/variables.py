@@ -29,8 +29,8 @@ _CODE_ENDING = re.compile(
 )
 _PROCESSING_WORD = re.compile(rf"\b({_PROCESSING})\b")
 _MEASURE_WORD = re.compile(
-    r"\b(age|(hour|day|week|month|year|count|score|dose|read|cycle)s?|time ?(point)?|visit|bmi|ph|n|"
-    r"depth|weight|height|size|length|index|level|grade|stage|temp(erature)?|duration|yield|"
+    r"\b(age|(hour|day|week|month|year|count|score|dose|read|cycle)s?|time ?(point)?|visit|bmi|ph|"
+    r"n|depth|weight|height|size|length|index|level|grade|stage|temp(erature)?|duration|yield|"
     r"conc(entration)?)\b"
 )
 # What people type for no value, beyond what any metadata may. A dash may be the opposite of a plus.

@@ -35,7 +35,7 @@ class Units:
 
 
 class Slopes(NamedTuple):
-    """A row for each stratum. The first two have a column for each outcome, and the rest one."""
+    """A row for each stratum. A column is for an outcome, or for them all."""
 
     effects: NDArray
     variances: NDArray  # NaN where a side has a single unit
@@ -52,7 +52,7 @@ class Estimates(NamedTuple):
 def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
     """Of each column of `y` on `x`, which varies in each stratum. For 0 and 1, it is a difference.
 
-    Two groups of equal size give Student's test, and pairs the paired test. Otherwise the variance
+    Two groups of equal size give Welch's test, and pairs the paired test. Otherwise the variance
     is the larger of Welch's and Student's: either alone fails on a small group.
     """
     summed, strata = units.in_stratum.dot, units.strata
@@ -70,8 +70,8 @@ def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
     leverage = influence + first**2 / np.maximum(second, 1e-300) / summed(weights)[strata]
     kept = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
     scores = xy - first * mean[strata] - second * effects[strata]
-    robust = summed(scores**2 / kept) / spread**2
-    freedom = 1 / summed(influence**2 / kept)
+    parts, doubts = scores**2 / kept / spread[strata] ** 2, influence**2 / kept
+    robust, freedom = summed(parts), 1 / summed(doubts)
 
     residuals = (sums - first * effects[strata]) / weights - mean[strata]
     pooled = summed(residuals**2) / np.maximum(n_units - 2, 1) * summed(first**2) / spread**2
@@ -82,6 +82,13 @@ def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
     design = summed(reach**2) / spread**2
     if yes_or_no:  # A group with no member has no spread, and yet its share is not known to be 0.
         variances += tuning.UNSEEN_SQUARES * np.maximum(design - 4 * robust, 0) / freedom
+    if not units.within:  # Welch's degrees of freedom are fewer if one side holds the variance.
+        shares = sum(
+            (summed(parts * side) / (summed(influence * side) + 1e-300)) ** 2
+            * summed(doubts * side)
+            for side in (first > 0, first <= 0)
+        )
+        freedom = np.where(shares > 0, np.minimum(freedom, robust**2 / (shares + 1e-300)), freedom)
     return Slopes(effects, variances, freedom, 1 / design)
 
 

@@ -11,7 +11,7 @@ from dcolbm.arrays import indicator
 from dcolbm.compiled import compiled
 from dcolbm.model.contrasts import Units
 
-_OBSERVED, _PERMUTED, _FLIPPED = range(3)
+_OBSERVED, _PERMUTED, _WILD = range(3)
 
 
 def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: bool) -> float:
@@ -50,8 +50,9 @@ def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: boo
         np.append(0, np.cumsum(sizes)),
     )
     # Permuting is exact unless units differ in size, or a unit's samples differ in the column:
-    # its samples may then be more alike the nearer they are in time. Flipping allows for both.
-    schemes = [_PERMUTED, _FLIPPED] if mixed.any() or np.ptp(np.bincount(own)) else [_PERMUTED]
+    # its samples may then be more alike the nearer they are in time.
+    # The wild bootstrap, which gives each unit's residuals a random factor, allows for both.
+    schemes = [_PERMUTED, _WILD] if mixed.any() or np.ptp(np.bincount(own)) else [_PERMUTED]
     work = (len(rows) + x_means.size) * (rows.shape[1] + tuning.NODE_COST)
     most = int(np.clip(tuning.PERMUTATION_WORK / work, *tuning.PERMUTATIONS))
     rng = np.random.default_rng(0)
@@ -115,12 +116,16 @@ def _statistics(
             totals[:] = 0
             for unit in range(low, high):
                 shuffle(sample_order, unit_bounds[unit], unit_bounds[unit + 1])
-                sign, lender = 1.0, unit_order[unit]
-                if scheme == _FLIPPED:  # Centring has shrunk the residuals of a small stratum.
-                    sign = np.sqrt((high - low) / max(high - low - 1, 1))
-                    sign *= 1 if rng.random() < 0.5 else -1
+                factor, lender = 1.0, unit_order[unit]
+                if scheme == _WILD:  # Centring has shrunk the residuals of a small stratum.
+                    factor = np.sqrt((high - low) / max(high - low - 1, 1))
+                    factor *= rng.standard_normal()
                 for sample in range(unit_bounds[unit], unit_bounds[unit + 1]):
-                    weight, term, own = sign * weights[sample], codes[sample], sample_order[sample]
+                    weight, term, own = (
+                        factor * weights[sample],
+                        codes[sample],
+                        sample_order[sample],
+                    )
                     for k in range(n_outcomes):
                         value = weight * (means[lender, k] + rest[own, k])
                         scores[term, k] += x[sample] * value

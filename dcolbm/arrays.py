@@ -58,3 +58,8 @@ def balanced_runs(costs: NDArray, n_runs: int) -> NDArray:
 def with_values(matrix: csr_array, values: NDArray) -> csr_array:
     """The same stored cells, with other values."""
     return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def pair_codes(first: NDArray, second: NDArray) -> NDArray:
+    """A code for each distinct pair, in order and without gaps. The second may be -1."""
+    return np.unique(first * (second.max(initial=0) + 2) + second, return_inverse=True)[1]

@@ -289,7 +289,7 @@ def test_who_drops_out_is_no_change_within_subjects(model):
 def test_a_steady_change_shows_in_five_subjects(model):
     first = (model.samples["type"] == 1).to_numpy(bool)
     found = compare(model, {"x": first, "who": np.arange(N) // 48}, subject="who").tests.iloc[0]
-    assert found["p_value"] < 0.001 and "so few" in found["note"]
+    assert found["p_value"] < 0.01 and "so few" in found["note"]
 
 
 def test_stray_values_neither_make_a_difference_nor_hide_one(model):

@@ -54,7 +54,7 @@ def test_the_covariates_example(data, tmp_path):
 def test_the_regions_example(data, tmp_path):
     files = (data / "compendium" / name for name in ("phyla.csv.gz", "sample_metadata.tsv.gz"))
     said = run(tmp_path, "sh", ROOT / "examples/regions.sh", *files)
-    assert "differ with region" in said and "of 483 studies" in said and "Type 1: from" in said
+    assert "differ with region" in said and "of 407 studies" in said and "Type 1: from" in said
 
 
 def test_the_recurrence_example(data, tmp_path):

@@ -34,7 +34,7 @@ _EFFECTS = """
     column value versus level group n_samples n_units n_in_group mean mean_versus measure effect low
     high p_value q_value n_studies i_squared tau
 """
-_STUDY_EFFECTS = "column value versus level group study n_samples effect low high p_value"
+_STUDY_EFFECTS = "column value versus level group study n_units effect low high p_value"
 
 
 def own_comparison(model: Result) -> ComparisonResult:
@@ -96,10 +96,10 @@ def _stacked(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
 
 def _p_value(question: Question, found: Outcomes) -> float:
     column = question.column
-    samples = question.telling(found.known(question.known), column.codes)
-    if len(np.unique(question.unit_codes[samples])) < 2:
+    samples = question.sampling.telling(found.known(question.known), column.codes)
+    if len(np.unique(question.sampling.units[samples])) < 2:
         return np.nan
-    units = question.units(samples, column.codes * (not column.is_numbers))
+    units = question.sampling.weighed(samples, column.codes * (not column.is_numbers))
     units = replace(units, weights=units.weights / units.sums(1.0)[units.of_sample, 0])
     codes = np.unique(column.codes[samples], return_inverse=True)[1]
     x = np.ones(len(samples))
@@ -121,7 +121,7 @@ def _adjusted(p_values: pd.Series) -> NDArray:
 def _design(model: Result, question: Question, others: pd.DataFrame) -> dict[str, Any]:
     """What was compared, and what a reader must know of it."""
     column, settings = question.column, model.record.provenance.settings
-    used = question.telling(question.known, column.codes)
+    used = question.sampling.telling(question.known, column.codes)
     notes = []
     if key(column.name) in map(key, listed_names(settings.sample_covariates)):
         notes.append("it helped to form the blocks, so their p-values and the types' are too small")
@@ -130,7 +130,7 @@ def _design(model: Result, question: Question, others: pd.DataFrame) -> dict[str
     if unused := len(question.known) - len(used):
         groups = "subjects" if question.is_within_subjects else "studies"
         notes.append(f"{unused:,} samples were not used, as it does not vary in their {groups}")
-    if (n_units := len(np.unique(question.unit_codes[used]))) < tuning.FEW_UNITS:
+    if (n_units := len(np.unique(question.sampling.units[used]))) < tuning.FEW_UNITS:
         notes.append("with so few to count, only a large and steady difference can show")
     if not model.abundances:
         notes.append("this model is too old to have shares: fit the table again to compare those")
@@ -160,11 +160,11 @@ def _confounders(question: Question, samples: NDArray, others: pd.DataFrame) -> 
     codes = question.column.codes[samples]
     if question.column.is_numbers:
         codes = (pd.Series(codes).rank(pct=True) * tuning.CONFOUNDING_BINS - 1e-9).to_numpy(int)
-    keys = pd.DataFrame({"unit": question.unit_codes[samples], "code": codes})
+    keys = pd.DataFrame({"unit": question.sampling.units[samples], "code": codes})
     drawn = keys.sample(frac=1, random_state=0).drop_duplicates().index[: tuning.SHUFFLED_SAMPLES]
     others = others.iloc[samples[drawn]].drop(columns=question.column.name, errors="ignore")
     # What is constant in each study or subject can't confound a comparison within them.
-    varying = others.groupby(question.held_still[samples[drawn]]).nunique().max() > 1
+    varying = others.groupby(question.sampling.held_still[samples[drawn]]).nunique().max() > 1
     found = associations(codes[drawn], others.loc[:, varying])
     least = max(tuning.CONFOUNDING_ASSOCIATION, tuning.CONFOUNDING_CHI_SQUARE / len(drawn))
     return list(found["column"][found["strength"] >= min(least, 0.999)])

@@ -1,7 +1,7 @@
 """By how much does each group, share or diversity differ with a column?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.data.questions import Question
-from dcolbm.model.contrasts import Estimates, Units, estimates, pooled, slopes
+from dcolbm.model.contrasts import Estimates, estimates, pooled, slopes
+from dcolbm.model.sampling import Sampling, Units
 from dcolbm.results.comparison import THE_REST
 from dcolbm.results.result import Result
 
@@ -47,77 +48,95 @@ def outcomes(model: Result) -> Iterator[Outcomes]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Contrast:
-    value: str
-    versus: str
-    x: NDArray  # of all the samples
-    samples: NDArray  # that take part
+class _Rows:
+    """The samples of a comparison, or fewer rows that stand for them."""
 
-
-def _contrasts(question: Question) -> Iterator[_Contrast]:
-    column, known, reference = question.column, question.known, question.reference
-    if column.is_numbers:
-        yield _Contrast("one unit more", "", column.values[column.codes], known)
-        return
-    for code, value in enumerate(column.values):
-        has = (column.codes == code).astype(int)
-        if reference is None:
-            other = column.values[1 - code] if len(column.values) == 2 else THE_REST
-            yield _Contrast(value, other, has, known)
-        elif code != reference:
-            both = known[np.isin(column.codes[known], (code, reference))]
-            yield _Contrast(value, column.values[reference], has, both)
+    sampling: Sampling
+    codes: NDArray  # of the column's values
+    plain: NDArray
+    scaled: NDArray
+    known: NDArray  # the rows that take part
 
 
 def effects(question: Question, found: Outcomes) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """For each value, a row for each group; and the same in each study, if it is pooled."""
-    column = question.column
-    for contrast in _contrasts(question):
-        x, known = contrast.x, found.known(contrast.samples)
-        samples = question.telling(known, column.codes if column.is_numbers else x)
-        own = known if column.is_numbers else known[x[known] > 0]
-        table = pd.DataFrame(
-            {
-                "column": column.name,
-                "value": contrast.value,
-                "versus": contrast.versus,
-                "level": found.level,
-                "group": found.groups.astype(str).astype(object),
-                "n_samples": len(own),
-                "n_units": len(np.unique(question.unit_codes[own])),
-                "n_in_group": found.plain[own].sum(axis=0, dtype=float)
-                if found.yes_or_no
-                else np.nan,
-                "measure": found.measure,
-            }
-        )
-        if not len(samples):
-            yield table, table[:0]
+    column, sampling, known = question.column, question.sampling, found.known(question.known)
+    if not len(known):
+        return
+    if column.is_numbers:
+        rows = _Rows(sampling, column.codes, found.plain, found.scaled, known)
+        counts = _counts(question, found, known, "one unit more", "")
+        yield _estimated(question, found, rows, column.values[column.codes], counts)
+        return
+    few, like, of_rows = sampling.condensed(known, column.codes)
+    rows = _Rows(
+        few, column.codes[like], of_rows(found.plain), of_rows(found.scaled), np.arange(len(like))
+    )
+    for code, value in enumerate(column.values):
+        other = 1 - code if len(column.values) == 2 else question.reference
+        if code == question.reference:
             continue
-        units = question.units(samples, np.zeros(len(x), int) if column.is_numbers else x)
-        x = x[samples].astype(float)
-        by_stratum = slopes(units, x, found.scaled[samples], found.yes_or_no)
-        mean, i_squared, tau = pooled(by_stratum)
-        bounded, in_studies = found.yes_or_no and not column.is_numbers, table[:0]
-        table = table.assign(**_columns(mean, bounded))
-        if not column.is_numbers:
-            weights = by_stratum.information[:, 0] / by_stratum.information.sum()
-            for name, side in (("mean", x), ("mean_versus", 1 - x)):
-                table[name] = weights @ _means(units, side, found.plain[samples])
-        if question.studies and question.is_within_studies:
-            studies, sizes = np.unique(question.strata[samples], return_counts=True)
-            table = table.assign(n_studies=len(studies), i_squared=i_squared, tau=tau)
-            named = pd.DataFrame({"study": question.studies.values[studies], "n_samples": sizes})
-            in_studies = named.merge(
-                table[["column", "value", "versus", "level", "group"]], "cross"
-            )
-            in_studies = in_studies.assign(**_columns(estimates(*by_stratum[:3]), bounded))
-        yield table, in_studies
+        sides = (
+            rows
+            if other is None
+            else replace(rows, known=np.flatnonzero(np.isin(rows.codes, (code, other))))
+        )
+        versus = THE_REST if other is None else column.values[other]
+        counts = _counts(question, found, known[column.codes[known] == code], value, versus)
+        yield _estimated(question, found, sides, (rows.codes == code).astype(int), counts)
+
+
+def _counts(
+    question: Question, found: Outcomes, samples: NDArray, value: str, versus: str
+) -> pd.DataFrame:
+    """Of the `samples` that have this value."""
+    inside = found.plain[samples].sum(axis=0, dtype=float)
+    return pd.DataFrame(
+        {
+            "column": question.column.name,
+            "value": value,
+            "versus": versus,
+            "level": found.level,
+            "group": found.groups.astype(str).astype(object),
+            "n_samples": len(samples),
+            "n_units": len(np.unique(question.sampling.units[samples])),
+            "n_in_group": inside if found.yes_or_no else np.nan,
+            "measure": found.measure,
+        }
+    )
+
+
+def _estimated(
+    question: Question, found: Outcomes, rows: _Rows, x: NDArray, counts: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`x` has each row's number, or 1 for the value and 0 for what it is compared with."""
+    used, of_categories = rows.sampling.telling(rows.known, x), not question.column.is_numbers
+    if not len(used):
+        return counts, counts[:0]
+    units = rows.sampling.weighed(used, x if of_categories else np.zeros(len(x), int))
+    x, bounded = x[used].astype(float), found.yes_or_no and of_categories
+    by_stratum = slopes(units, x, rows.scaled[used], found.yes_or_no)
+    mean, i_squared, tau = pooled(by_stratum)
+    table = counts.assign(**_columns(mean, bounded))
+    if of_categories:
+        weights = by_stratum.information[:, 0] / by_stratum.information.sum()
+        for name, side in (("mean", x), ("mean_versus", 1 - x)):
+            table[name] = weights @ _means(units, side, rows.plain[used])
+    if not (question.studies and question.is_within_studies):
+        return table, table[:0]
+    studies = question.studies.values[np.unique(rows.sampling.strata[used])]
+    named = pd.DataFrame({"study": studies, "n_units": units.in_stratum.sum(axis=1).astype(int)})
+    in_studies = named.merge(counts[["column", "value", "versus", "level", "group"]], "cross")
+    return (
+        table.assign(n_studies=len(studies), i_squared=i_squared, tau=tau),
+        in_studies.assign(**_columns(estimates(*by_stratum[:3]), bounded)),
+    )
 
 
 def _means(units: Units, side: NDArray, values: NDArray) -> NDArray:
     """Of one side, in each stratum."""
-    return units.in_stratum @ units.sums(side, values) / (units.in_stratum @ units.sums(side))
+    means = units.in_stratum @ units.sums(side, values) / (units.in_stratum @ units.sums(side))
+    return means.round(12) + 0
 
 
 def _columns(found: Estimates, bounded: bool) -> dict[str, NDArray]:

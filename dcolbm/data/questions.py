@@ -8,17 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.arrays import pair_codes
 from dcolbm.data.studies import subject_codes
 from dcolbm.data.variables import Variable, categories, variable
 from dcolbm.errors import InputError, examples
 from dcolbm.io.metadata import find_column, has_column
-from dcolbm.model.contrasts import Units
+from dcolbm.model.sampling import Sampling
 from dcolbm.options import CompareOptions, listed_names
-
-
-def _pairs(first: NDArray, second: NDArray) -> NDArray:
-    """A code for each pair of codes, without gaps."""
-    return np.unique(first * (second.max() + 2) + second, return_inverse=True)[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,35 +77,15 @@ class Question:
 
     @cached_property
     def strata(self) -> NDArray:
-        within = self.studies and self.is_within_studies
-        return self.studies.codes if self.studies and within else np.zeros_like(self.subjects)
+        if self.studies and self.is_within_studies:
+            return self.studies.codes
+        return np.zeros_like(self.subjects)
 
     @cached_property
-    def unit_codes(self) -> NDArray:
-        return self.studies.codes if self.studies and self.is_between_studies else self.subjects
-
-    @property
-    def held_still(self) -> NDArray:
-        """The groups of samples that it is compared within."""
-        return self.subjects if self.is_within_subjects else self.strata
-
-    def telling(self, samples: NDArray, sides: NDArray) -> NDArray:
-        """Those of the `samples` whose group has more than one of the `sides`."""
-        by_group = pd.Series(sides[samples]).groupby(self.held_still[samples])
-        return samples[(by_group.transform("min") < by_group.transform("max")).to_numpy()]
-
-    def units(self, samples: NDArray, sides: NDArray) -> Units:
-        """On each of the `sides` that it has, a unit weighs 1, and its subjects weigh alike."""
-        _, firsts, units = np.unique(
-            self.unit_codes[samples], return_index=True, return_inverse=True
-        )
-        cells = _pairs(units, sides[samples])
-        of_subject = _pairs(cells, self.subjects[samples])
-        weights = 1 / np.bincount(of_subject)[of_subject]
-        strata = np.unique(self.strata[samples][firsts], return_inverse=True)[1]
-        return Units(
-            units, strata, weights / np.bincount(cells, weights)[cells], self.is_within_subjects
-        )
+    def sampling(self) -> Sampling:
+        units = self.studies.codes if self.studies and self.is_between_studies else self.subjects
+        once = np.ones(len(units))
+        return Sampling(self.subjects, units, self.strata, once, self.is_within_subjects)
 
 
 def subjects_and_studies(
@@ -124,7 +100,7 @@ def subjects_and_studies(
         studies = categories(metadata[find_column(metadata, options.study)])
         if len(studies.values) > max(len(metadata) / 2, 1) or not len(studies.values):
             raise InputError(f"--study: {studies.name} names no studies of several samples")
-        subjects = _pairs(subjects, studies.codes)
+        subjects = pair_codes(subjects, studies.codes)
     return subjects, studies
 
 

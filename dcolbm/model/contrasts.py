@@ -1,37 +1,13 @@
 """Effects with intervals, when samples come in units and units in studies. See docs/method.md."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
 from dcolbm import tuning
-from dcolbm.arrays import indicator
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """Samples, subjects or studies: whatever counts once. Each lies in one stratum."""
-
-    of_sample: NDArray  # without gaps
-    strata: NDArray  # of the units, without gaps
-    weights: NDArray  # of the samples
-    within: bool  # whether each is compared with itself alone
-
-    @cached_property
-    def in_stratum(self) -> csr_array:
-        return indicator(self.strata, self.strata.max() + 1)
-
-    def sums(self, factors: NDArray | float, values: NDArray | None = None) -> NDArray:
-        """Each unit's weighted sum of `factors`, as a column, or of those times `values`."""
-        weights, samples = self.weights * factors, np.arange(len(self.weights))
-        if values is None:
-            return np.bincount(self.of_sample, weights)[:, None]
-        return csr_array((weights, (self.of_sample, samples))) @ values
+from dcolbm.model.sampling import Units
 
 
 class Slopes(NamedTuple):
@@ -63,7 +39,7 @@ def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
         x = x - (summed(units.sums(x)) / summed(weights))[strata[units.of_sample], 0]
     first, second, xy, sums = units.sums(x), units.sums(x**2), units.sums(x, y), units.sums(1.0, y)
     spread, mean = summed(second), summed(sums) / summed(weights)
-    effects, n_units = summed(xy) / spread, np.bincount(strata)[:, None]
+    effects, n_units = summed(xy) / spread, np.bincount(strata, units.times)[:, None]
 
     # Units' scores, each enlarged for how far the fit has bent towards it.
     influence = second / spread[strata]

@@ -9,7 +9,7 @@ from scipy.special import gammaincc
 from dcolbm import tuning
 from dcolbm.arrays import indicator
 from dcolbm.compiled import compiled
-from dcolbm.model.contrasts import Units
+from dcolbm.model.sampling import Units
 
 _OBSERVED, _PERMUTED, _WILD = range(3)
 

@@ -31,41 +31,50 @@ def slopes(units: Units, x: NDArray, y: NDArray, yes_or_no: bool) -> Slopes:
     Two groups of equal size give Welch's test, and pairs the paired test. Otherwise the variance
     is the larger of Welch's and Student's: either alone fails on a small group.
     """
-    summed, strata = units.in_stratum.dot, units.strata
-    weights = units.sums(1.0)
-    if units.within:
-        x = x - (units.sums(x) / weights)[units.of_sample, 0]
-    else:
-        x = x - (summed(units.sums(x)) / summed(weights))[strata[units.of_sample], 0]
-    first, second, xy, sums = units.sums(x), units.sums(x**2), units.sums(x, y), units.sums(1.0, y)
-    spread, mean = summed(second), summed(sums) / summed(weights)
-    effects, n_units = summed(xy) / spread, np.bincount(strata, units.times)[:, None]
+    by_stratum, strata, x = units.in_stratum.dot, units.strata, _centred(units, x)
+    weights, sum_x, sum_xx = units.sums(1.0), units.sums(x), units.sums(x**2)
+    sum_y, sum_xy = units.sums(1.0, y), units.sums(x, y)
+    spread, mean = by_stratum(sum_xx), by_stratum(sum_y) / by_stratum(weights)
+    effects, rounding = by_stratum(sum_xy) / spread, 1e-20 * (y**2).max(axis=0) / spread
+    effects[effects**2 <= rounding] = 0
 
-    # Units' scores, each enlarged for how far the fit has bent towards it.
-    influence = second / spread[strata]
-    leverage = influence + first**2 / np.maximum(second, 1e-300) / summed(weights)[strata]
+    # The sandwich: the units' squared scores, each enlarged for how far the fit bends towards it.
+    influence = sum_xx / spread[strata]
+    leverage = influence + sum_x**2 / np.maximum(sum_xx, 1e-300) / by_stratum(weights)[strata]
     kept = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
-    scores = xy - first * mean[strata] - second * effects[strata]
-    parts, doubts = scores**2 / kept / spread[strata] ** 2, influence**2 / kept
-    robust, freedom = summed(parts), 1 / summed(doubts)
+    scores = (sum_xy - sum_x * mean[strata] - sum_xx * effects[strata]) / spread[strata]
+    parts, doubts = scores**2 / kept, influence**2 / kept
+    sandwich, freedom = by_stratum(parts), 1 / by_stratum(doubts)
+    sandwich[sandwich <= rounding] = 0
 
-    residuals = (sums - first * effects[strata]) / weights - mean[strata]
-    pooled = summed(residuals**2) / np.maximum(n_units - 2, 1) * summed(first**2) / spread**2
-    variances, rounding = np.maximum(robust, pooled), 1e-20 * (y**2).max(axis=0) / spread
-    effects[effects**2 <= rounding], variances[variances <= rounding] = 0, 0
+    residuals = (sum_y - sum_x * effects[strata]) / weights - mean[strata]
+    n_units = np.bincount(strata, units.times)[:, None]
+    common = (
+        by_stratum(residuals**2) / np.maximum(n_units - 2, 1) * by_stratum(sum_x**2) / spread**2
+    )
+    variances = np.maximum(sandwich, common * (common > rounding))
+
     # The most that each unit can move the slope, with an outcome from 0 to 1.
     reach = np.maximum(units.sums(np.maximum(x, 0)), units.sums(np.maximum(-x, 0)))
-    design = summed(reach**2) / spread**2
+    design = by_stratum(reach**2) / spread**2
     if yes_or_no:  # A group with no member has no spread, and yet its share is not known to be 0.
-        variances += tuning.UNSEEN_SQUARES * np.maximum(design - 4 * robust, 0) / freedom
+        variances += tuning.UNSEEN_SQUARES * np.maximum(design - 4 * sandwich, 0) / freedom
     if not units.within:  # Welch's degrees of freedom are fewer if one side holds the variance.
-        shares = sum(
-            (summed(parts * side) / (summed(influence * side) + 1e-300)) ** 2
-            * summed(doubts * side)
-            for side in (first > 0, first <= 0)
-        )
-        freedom = np.where(shares > 0, np.minimum(freedom, robust**2 / (shares + 1e-300)), freedom)
+        of_sides = 1e-300
+        for side in (sum_x > 0, sum_x <= 0):
+            per_influence = by_stratum(parts * side) / (by_stratum(influence * side) + 1e-300)
+            of_sides += per_influence**2 * by_stratum(doubts * side)
+        freedom = np.where(sandwich > 0, np.minimum(freedom, sandwich**2 / of_sides), freedom)
     return Slopes(effects, variances, freedom, 1 / design)
+
+
+def _centred(units: Units, x: NDArray) -> NDArray:
+    """Less the mean of each stratum, or of each unit if it is compared with itself."""
+    sums, weights = units.sums(x), units.sums(1.0)
+    if units.within:
+        return x - (sums / weights)[units.of_sample, 0]
+    means = units.in_stratum @ sums / (units.in_stratum @ weights)
+    return x - means[units.strata[units.of_sample], 0]
 
 
 def estimates(effects: NDArray, variances: NDArray, freedom: NDArray) -> Estimates:

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.arrays import indicator
+from dcolbm.arrays import indicator, pair_codes
 from dcolbm.data.variables import Variable
 from dcolbm.results.result import Result
 
@@ -26,15 +26,13 @@ def recurrence(model: Result, studies: Variable, subjects: NDArray) -> dict[str,
     mass = members.sum(axis=1)
     per_member = 1 / np.where(mass > 0, mass, np.nan)
     profiles = members @ shares * per_member[:, None]
+    one_each = np.unique(pair_codes(cells, subjects), return_index=True)[1]
     table = pd.DataFrame(
         {
             "type": np.repeat(numbers, shape[1]),
             "study": np.tile(studies.values, shape[0]),
             "n_samples": np.bincount(cells, minlength=len(mass)),
-            "n_subjects": pd.Series(subjects)
-            .groupby(cells)
-            .nunique()
-            .reindex(range(len(mass)), fill_value=0),
+            "n_subjects": np.bincount(cells[one_each], minlength=len(mass)),
             "share_of_study": (mass.reshape(shape) / mass.reshape(shape).sum(axis=0)).ravel(),
             "similarity": _similarity_to_the_others(profiles.reshape(*shape, -1)).ravel(),
             "recognised": members @ recognised * per_member,

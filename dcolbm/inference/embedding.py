@@ -30,8 +30,8 @@ def learn_encoder(
         rows = rows @ tied.T
     loadings, explained = _principal_axes(rows, translations)
     if tied is not None:
-        loadings = tied.T @ loadings
-    return Encoder(scales, usual.astype(np.float32), loadings.astype(np.float32)), explained
+        loadings = tied.T.astype(np.float32) @ loadings
+    return Encoder(scales, usual.astype(np.float32), loadings), explained
 
 
 def _principal_axes(rows: csr_array, translations: Translations) -> tuple[NDArray, NDArray]:
@@ -49,7 +49,8 @@ def _principal_axes(rows: csr_array, translations: Translations) -> tuple[NDArra
     scores *= np.where((scores**3).sum(axis=0) < 0, -1, 1)
     loadings, squares = by_taxon(scores), (scores**2).sum(axis=0)
     real = np.flatnonzero(squares > 1e-6 * rows.shape[0])
-    padded, explained = np.zeros((rows.shape[1], tuning.MAP_AXES)), np.zeros(tuning.MAP_AXES)
+    explained = np.zeros(tuning.MAP_AXES)
+    padded = np.zeros((rows.shape[1], tuning.MAP_AXES), np.float32)
     present = np.flatnonzero(np.bincount(rows.indices))
     padded[np.ix_(present, real)] = loadings[:, real] / np.linalg.norm(loadings[:, real], axis=0)
     sums = features.column_sums()

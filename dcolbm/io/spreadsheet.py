@@ -1,6 +1,7 @@
 """Keeping text as text: in the TSV files that we write, and back when they are read."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,19 +34,18 @@ def write_tsv(frame: pd.DataFrame, path: Path, keep_words: bool = False) -> int:
         names = pa.array([escape(str(name)) for name in frame.columns], pa.string())
         file.write("\t".join(_quoted(names).to_pylist()).encode() + b"\n")
         for first in range(0, len(frame), step):
-            columns = [
-                _as_text(each, keep_words) for _, each in frame[first : first + step].items()
-            ]
-            cells = [text.fill_null("") for text, _ in columns]
-            lines = pc.binary_join_element_wise(*cells, "\t")
-            file.write(
-                pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[
-                    0
-                ].as_buffer()
-            )
+            columns = (column for _, column in frame[first : first + step].items())
+            texts, counts = zip(*(_as_text(each, keep_words) for each in columns), strict=True)
+            file.write(_lines(texts))
             file.write(b"\n")
-            escaped += sum(count for _, count in columns)
+            escaped += sum(counts)
     return escaped
+
+
+def _lines(columns: Sequence[pa.Array]) -> pa.Buffer:
+    lines = pc.binary_join_element_wise(*(each.fill_null("") for each in columns), "\t")
+    as_one_list = pa.ListArray.from_arrays([0, len(lines)], lines)
+    return pc.binary_join(as_one_list, "\n")[0].as_buffer()
 
 
 def _as_text(column: pd.Series, keep_words: bool) -> tuple[pa.Array, int]:

@@ -121,11 +121,8 @@ def _statistics(
                     factor = np.sqrt((high - low) / max(high - low - 1, 1))
                     factor *= rng.standard_normal()
                 for sample in range(unit_bounds[unit], unit_bounds[unit + 1]):
-                    weight, term, own = (
-                        factor * weights[sample],
-                        codes[sample],
-                        sample_order[sample],
-                    )
+                    weight = factor * weights[sample]
+                    term, own = codes[sample], sample_order[sample]
                     for k in range(n_outcomes):
                         value = weight * (means[lender, k] + rest[own, k])
                         scores[term, k] += x[sample] * value

@@ -57,7 +57,7 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
         subjects = subject_codes(dataset.described_samples, options.subject)[rows]
     metadata, asked = dataset.described_samples.iloc[rows], options.comparison()
     questions(metadata, asked)
-    if options.study:
+    if asked.study:
         subjects_and_studies(metadata, asked)
     goal = goal_of(options, selection.table.shape)
     return Design(

@@ -26,10 +26,8 @@ def with_findings(
     tree: Hierarchy | None = None,
 ) -> Result:
     """The map is scored on the `hidden` cells, and never sees them. The shares do."""
-    table, labels = (
-        restored(problem.table, hidden),
-        (result.taxon_axis.labels, result.sample_axis.labels),
-    )
+    table = restored(problem.table, hidden)
+    labels = result.taxon_axis.labels, result.sample_axis.labels
     depth = common_depth(table_totals(table, executor).depths if hidden else depths)
     if all(shard.load().max() == 1 for shard in problem.table.pilot.table.shards):
         depth = 0  # To rarefy a table of presence would give every sample the same richness.

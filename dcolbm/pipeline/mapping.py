@@ -83,20 +83,23 @@ def latent_map(
     )
 
     sums = _table_sums(problem, roots, encoder, executor)
-    translations = translations_among(slice(None)).of(sums.positions)
-    samples = sums.positions - translations.astype(np.float32)[studies]
-    weighted, totals, squares = sums.by_taxon[:, :-2], *sums.by_taxon[:, -2:].T
-    shifts, by_study = translations, problem.effects.totals
+    samples, (totals, squares) = sums.positions, sums.by_taxon[:, -2:].T
+    centres = sums.by_taxon[:, :-2] / totals[:, None]
     if studies.any():
-        shifts = by_study @ translations / by_study.sum(axis=1)[:, None]
-    centres = (weighted / totals[:, None] - shifts).astype(np.float32)
+        translations, by_study = translations_among(slice(None)).of(samples), problem.effects.totals
+        samples -= translations[studies]
+        centres -= by_study @ translations / by_study.sum(axis=1)[:, None]
+    else:
+        translations = samples.mean(axis=0, keepdims=True, dtype=float)
+        samples -= translations
+        centres -= translations
     spreads = np.maximum(samples.std(axis=0), 1e-30)
     places, tree_share = taxon_positions(centres / spreads, totals**2 / squares, tree)
     return LatentMap(
         samples,
-        (places * spreads).astype(np.float32),
+        places * spreads,
         sums.sample_totals,
-        totals.astype(np.float32),
+        totals.copy(),
         translations,
         explained,
         roots.depth,
@@ -111,7 +114,7 @@ def _table_sums(problem: Problem, roots: _Roots, encoder: Encoder, executor: Exe
         (shard, own, encoder.of_taxa(shard.taxa), calibration.of_taxa(shard.taxa))
         for shard, own in roots.by_shard(table)
     )
-    by_taxon = np.zeros((table.n_taxa, encoder.loadings.shape[1] + 2))
+    by_taxon = np.zeros((table.n_taxa, encoder.loadings.shape[1] + 2), np.float32)
     places, totals = [], []
     for shard, part in zip(table.shards, executor.map(_shard_sums, tasks), strict=True):
         by_taxon[shard.taxa] += part.by_taxon
@@ -126,8 +129,10 @@ def _shard_sums(shard: Shard, roots: _Roots, encoder: Encoder, calibration: Cali
     places = encoder.positions(roots.of(cells, depths), missing)
     x = Features.of(calibration.transformed(cells, depths))
     sums = x.summed_by(np.column_stack([places, np.ones(len(places), np.float32)]))
-    squares = x.with_values(x.values**2).summed_by(np.ones((len(places), 1)))
-    return _Sums(places, x.row_sums().astype(np.float32), np.hstack([sums, squares]))
+    squares = x.with_values(x.values**2).column_sums()[:, None]
+    return _Sums(
+        places, x.row_sums().astype(np.float32), np.hstack([sums, squares], dtype=np.float32)
+    )
 
 
 def new_positions(

@@ -15,6 +15,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 import dcolbm
 from bench import calibration, tables
 from dcolbm import InputError
+from dcolbm.analysis.sentences import sentences
 from dcolbm.data.variables import variable
 
 N = 240
@@ -169,6 +170,8 @@ def test_no_effect_is_seldom_significant(name):
         ("run_date", [190312, 190401, 190502, 190611, 190712, 190830], False),
         ("sequencing_depth", [190312, 190401, 190502, 190611, 190712, 190830], True),
         ("sex", [0, 1], False),
+        ("age_at_study", range(20, 60), True),
+        ("Subj", [101, 102, 201, 202, 301, 302], False),
         ("host_age", range(20, 60), True),
         ("Nugent_Score", range(11), True),
         ("calprotectin", [3, 7, 12, 40, 41, 90], True),
@@ -190,7 +193,12 @@ def test_metadata_as_people_type_it_gives_the_same(model):
     clean, messy = compare(model, {"x": x}), compare(model, {"X": typed})
     assert messy.tests["n_missing"][0] == 4
     pd.testing.assert_frame_equal(clean.effects.iloc[:, 1:], messy.effects.iloc[:, 1:])
-    assert list(variable(pd.Series(["AA", "Aa", "aa"])).values) == ["AA", "Aa", "aa"]
+    for distinct in (["AA", "Aa", "aa", "other"], ["++", "+++", "-"]):
+        assert list(variable(pd.Series(distinct)).values) == distinct
+    assert list(variable(pd.Series([">89", *map(str, range(20, 40))], name="age")).codes[:2]) == [
+        -1,
+        0,
+    ]
 
 
 def test_a_reference_replaces_the_rest(model):
@@ -208,7 +216,6 @@ def test_a_reference_replaces_the_rest(model):
         ({"x": "a"}, {}, "only 'a'"),
         ({"x": "NA"}, {}, "no usable value"),
         ({"x": [f"id{k}" for k in range(N)]}, {}, "240 categories"),
-        ({"x": ["<5", *np.arange(1, N) / 7]}, {}, "mixes numbers with '<5'"),
         ({"x": np.arange(N) % 2}, {"subject": "x"}, "both compared and the --subject"),
         ({"x": np.arange(N) % 2}, {"reference": "healthy"}, "has the category 'healthy'"),
         ({"x": np.arange(N) % 2, "s": np.arange(N)}, {"study": "s"}, "names no studies"),
@@ -316,3 +323,31 @@ def test_subjects_are_one_however_they_are_spelt(model):
     assert found.tests["n_units"][0] == N // 2
     with pytest.raises(InputError, match="does not tell two subjects apart"):
         compare(model, {"x": np.arange(N) % 2, "who": ""}, subject="who")
+
+
+def test_the_healthy_are_not_left_out_because_only_patients_have_flares(model):
+    healthy = (model.samples["type"] == 1).to_numpy(bool)
+    who, flare = np.arange(N) // 6 * 3 + np.arange(N) % 3, np.arange(N) % 6 >= 3
+    x = np.where(healthy, "healthy", np.where(flare, "flare", "remission"))
+    found = compare(model, {"x": x, "who": who}, subject="who", reference="healthy")
+    assert found.tests["compared"][0] == "between subjects" and found.tests["p_value"][0] < 1e-6
+    assert effect(found, "type", value="flare")["effect"] == -1
+
+
+def test_two_studies_show_their_common_effect_or_that_they_disagree(model):
+    study, case = np.arange(N) // 120, leaning(model, 0.4) == "case"
+    found = compare(
+        model, {"x": case, "opposed": case ^ study, "study": study}, by="x,opposed", study="study"
+    )
+    assert effect(found, "type")["common_q_value"] < 0.001 < effect(found, "type")["p_value"]
+    (_, agreeing), (_, opposed), _ = sentences(found)
+    assert any(each.startswith("Type 1, in False against True") for each in agreeing)
+    assert any("The studies disagree on type 1" in each for each in opposed)
+
+
+def test_an_update_is_not_lost_for_a_column_s_sake(model, table, tmp_path, caplog):
+    options = {"metadata": sheet(x="control"), "compare": "x", "report": False, **BY_TAXON}
+    dcolbm.fit(table, tmp_path / "out", earlier=model, **options)
+    assert "No comparison was made" in caplog.text and (tmp_path / "out/samples.tsv").exists()
+    with pytest.raises(InputError, match="only 'control'"):
+        dcolbm.fit(table, **options)

@@ -15,6 +15,7 @@ from dcolbm.analysis.recurrence import recurrence
 from dcolbm.data.associations import associations, describing
 from dcolbm.data.questions import Question, questions, subjects_and_studies
 from dcolbm.data.variables import SUBJECT_HEADING
+from dcolbm.errors import InputError, examples
 from dcolbm.io.keys import key
 from dcolbm.model import permutation
 from dcolbm.options import CompareOptions, listed_names
@@ -32,14 +33,18 @@ _P_COLUMNS = {
 _TESTS = ["column", "p_value", "q_value", *_P_COLUMNS.values()]
 _EFFECTS = """
     column value versus level group n_samples n_units n_in_group mean mean_versus measure effect low
-    high p_value q_value n_studies i_squared tau
+    high p_value q_value n_studies i_squared tau common_p_value common_q_value
 """
 _STUDY_EFFECTS = "column value versus level group study n_units effect low high p_value"
 
 
 def own_comparison(model: Result) -> ComparisonResult:
-    """The one that the fit was asked for, if any."""
-    return comparison(model, model.metadata, model.record.provenance.settings.comparison())
+    """The one that the fit was asked for, if any. No update is lost for a column's sake."""
+    try:
+        return comparison(model, model.metadata, model.record.provenance.settings.comparison())
+    except InputError as error:
+        _log.warning("No comparison was made: %s", error)
+        return ComparisonResult()
 
 
 def comparison(model: Result, metadata: pd.DataFrame, options: CompareOptions) -> ComparisonResult:
@@ -83,7 +88,8 @@ def _answers(
 
 def _effects_table(model: Result, frames: list[pd.DataFrame]) -> pd.DataFrame:
     table = _stacked(frames, _EFFECTS.split())
-    table["q_value"] = table.groupby("column")["p_value"].transform(_adjusted)
+    for kind in ("", "common_"):
+        table[f"{kind}q_value"] = table.groupby("column")[f"{kind}p_value"].transform(_adjusted)
     names = {str(each["number"]): each["name"] for each in BlockDescriptions(model).taxon_blocks}
     table["taxa"] = table["group"].astype(object).map(names).where(table["level"] == "taxon_block")
     return table.astype({"n_in_group": "Int64", "n_studies": "Int64"})
@@ -130,6 +136,9 @@ def _design(model: Result, question: Question, others: pd.DataFrame) -> dict[str
     if unused := len(question.known) - len(used):
         groups = "subjects" if question.is_within_subjects else "studies"
         notes.append(f"{unused:,} samples were not used, as it does not vary in their {groups}")
+        lost = np.setdiff1d(column.codes[question.known], column.codes[used])
+        if len(lost) and not column.is_numbers:
+            notes.append(f"that leaves out {examples(column.values[lost], 10)} altogether")
     if (n_units := len(np.unique(question.sampling.units[used]))) < tuning.FEW_UNITS:
         notes.append("with so few to count, only a large and steady difference can show")
     if not model.abundances:

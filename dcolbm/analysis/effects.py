@@ -116,7 +116,7 @@ def _estimated(
     units = rows.sampling.weighed(used, x if of_categories else np.zeros(len(x), int))
     x, bounded = x[used].astype(float), found.yes_or_no and of_categories
     by_stratum = slopes(units, x, rows.scaled[used], found.yes_or_no)
-    mean, i_squared, tau = pooled(by_stratum)
+    mean, more = pooled(by_stratum)
     table = counts.assign(**_columns(mean, bounded))
     if of_categories:
         weights = by_stratum.information[:, 0] / by_stratum.information.sum()
@@ -128,7 +128,7 @@ def _estimated(
     named = pd.DataFrame({"study": studies, "n_units": units.in_stratum.sum(axis=1).astype(int)})
     in_studies = named.merge(counts[["column", "value", "versus", "level", "group"]], "cross")
     return (
-        table.assign(n_studies=len(studies), i_squared=i_squared, tau=tau),
+        table.assign(n_studies=len(studies), **more),
         in_studies.assign(**_columns(estimates(*by_stratum[:3]), bounded)),
     )
 

@@ -47,6 +47,7 @@ def _of_column(test: Any, effects: pd.DataFrame) -> tuple[str, list[str]]:
     own, details = effects[effects["column"] == test.column], _of_levels(test)
     if test.compared.startswith("between"):  # Otherwise each value's mean is of other groups.
         details += _of_types(own)
+    cautions = _of_disagreement(own) + cautions
     if test.q_value > 1 - tuning.CONFIDENCE:
         return f"No difference with {test.column} is evident ({chances}; {how})", details + cautions
     details += _of_significant_effects(own) + cautions
@@ -81,13 +82,21 @@ def _of_types(effects: pd.DataFrame) -> list[str]:
     ]
 
 
+def _of_disagreement(effects: pd.DataFrame) -> list[str]:
+    rows = effects[(effects["level"] == "type") & (effects["i_squared"] >= tuning.HIGH_I_SQUARED)]
+    types = ", ".join(rows["group"].unique())
+    return [f"The studies disagree on type {types}: see study_effects.tsv"] * bool(types)
+
+
 def _of_significant_effects(effects: pd.DataFrame) -> list[str]:
     # Of two categories, or of two types, the second's rows only mirror the first's.
     types = effects["group"][effects["level"] == "type"].unique()
     mirrors = effects["versus"].isin(effects["value"]) & (effects["value"] > effects["versus"])
     if len(types) == 2:
         mirrors |= (effects["level"] == "type") & (effects["group"] == types[1])
-    found = effects[~mirrors & (effects["q_value"] <= 1 - tuning.CONFIDENCE)]
+    found = effects[
+        ~mirrors & (effects[["q_value", "common_q_value"]].min(axis=1) <= 1 - tuning.CONFIDENCE)
+    ]
     found = found.assign(fine=found["level"] != "type").sort_values(
         ["fine", "p_value"], kind="stable"
     )
@@ -110,6 +119,8 @@ def _of_effect(row: Any) -> str:
         size = "{:+.3g} percentage points ({:+.3g} to {:+.3g})".format(*100 * values)
     name += f" ({row.taxa})" if row.level == "taxon_block" else ""
     where = f"in {row.value} against {row.versus}" if row.versus else "for each unit"
+    if row.q_value > 1 - tuning.CONFIDENCE:
+        size += "; significant in these studies, which are too few or too unlike to say more"
     return f"{name}, {where}: {size}"
 
 

@@ -12,7 +12,7 @@ from dcolbm.arrays import pair_codes
 from dcolbm.data.studies import subject_codes
 from dcolbm.data.variables import Variable, categories, variable
 from dcolbm.errors import InputError, examples
-from dcolbm.io.metadata import find_column, has_column
+from dcolbm.io.metadata import find_column
 from dcolbm.model.sampling import Sampling
 from dcolbm.options import CompareOptions, listed_names
 
@@ -42,11 +42,17 @@ class Question:
 
     @cached_property
     def is_within_subjects(self) -> bool:
-        """Numbers must also vary more within subjects than between, which adults' ages don't."""
+        """No category may be left out by that, as the healthy are if only patients have flares.
+
+        Numbers must vary more within subjects than between, which adults' ages don't.
+        """
         if self.is_between_studies or not self._varies_within(self.subjects):
             return False
         if not self.column.is_numbers:
-            return True
+            codes, subjects = pd.Series(self.column.codes[self.known]), self.subjects[self.known]
+            varies = codes.groupby(subjects).transform("nunique") > 1
+            left_out = subjects[~codes.isin(codes[varies])]
+            return len(np.unique(left_out)) < tuning.FEWEST_LEFT_OUT
         numbers = pd.Series(self.column.values[self.column.codes[self.known]])
         of_subject, of_stratum = (
             numbers.groupby(groups[self.known]).transform("mean")
@@ -108,10 +114,7 @@ def questions(metadata: pd.DataFrame, options: CompareOptions) -> list[Question]
     """Raises whatever keeps a column from being compared. `metadata` is of the fitted samples."""
 
     def columns(given: tuple[str, ...]) -> list[str]:
-        names = [
-            [each] if has_column(metadata, each) and each in metadata else listed_names([each])
-            for each in given
-        ]
+        names = [[each] if each in metadata else listed_names([each]) for each in given]
         return list(dict.fromkeys(find_column(metadata, name) for each in names for name in each))
 
     by, measured = columns(options.by), dict.fromkeys(columns(options.categories), False)
@@ -151,6 +154,7 @@ def _checked(column: Variable) -> Variable:
 def _reference(column: Variable, wanted: tuple[str, ...]) -> int | None:
     if column.is_numbers:
         return None
+    wanted = (*wanted, *listed_names(wanted))
     for spell in (str, str.casefold):
         found = np.flatnonzero(np.isin(list(map(spell, column.values)), list(map(spell, wanted))))
         if len(found):

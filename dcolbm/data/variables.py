@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.arrays import lookup, renumbered
-from dcolbm.errors import InputError, examples
+from dcolbm.errors import examples
 from dcolbm.io.metadata import as_numbers, is_missing
 
 _log = logging.getLogger(__name__)
 
-_PERSON = "subject|patient|participant|donor|person|individual|volunteer|infant|mouse|animal"
+_PERSON = "subj(ect)?|patient|participant|donor|person|individual|volunteer|infant|mouse|animal"
 SUBJECT_HEADING = re.compile(rf"(host)?({_PERSON})(id|code|no|nr|number)?")
 _PROCESSING = (
     r"\w*batch|(seq)?run|plate|lane|flow ?cell|kit|lot|pool|barcode|prep|extraction|sequencing"
 )
 _PLACES = (
     "well|lab|operator|site|center|centre|clinic|id|code|study|project|cohort|group|arm|type|"
-    "cluster|block|family|household|cage|litter|pen|tank|farm|plot"
+    "cluster|block|family|household|cage|litter|pen|tank|farm|plot|chip|date"
 )
 _CODE_ENDING = re.compile(
     rf"\b({_PERSON}|{_PROCESSING}|{_PLACES})( ?(id|no|nr|num|number|name|label|\d+))?$"
@@ -50,7 +50,8 @@ def are_measurements(numbers: pd.Series) -> bool:
     if (numbers % 1).any():
         return True
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", str(numbers.name)).strip().casefold()
-    if _CODE_ENDING.search(spaced):
+    # `age_group` is a group, but `age_at_study` an age.
+    if _CODE_ENDING.search(re.split(r" (?:at|since|on|to|in|per|from|of) ", spaced)[0]):
         return False
     run = np.ptp(numbers.to_numpy()) < len(numbers) <= tuning.LONGEST_RUN_OF_CODES
     return bool(_MEASURE_WORD.search(spaced)) or not (run or _PROCESSING_WORD.search(spaced))
@@ -71,9 +72,9 @@ def _typed(column: pd.Series) -> Variable:
     text = column.astype(object).fillna("").str.strip()
     codes, values = pd.factorize(text.mask(is_missing(text)), sort=True)
     values = values.astype(str)
-    blank = values.str.casefold().str.fullmatch(_NO_ANSWER) | (
-        (values == "-") & ("+" not in values)
-    )
+    folded = values.str.casefold()
+    signs = len(values) == 2 or folded.str.contains(r"\+|^pos").any()
+    blank = folded.str.fullmatch(_NO_ANSWER) | ((values == "-") & (not signs))
     if blank.any():
         _log.warning("In %s, %s count as no value", column.name, examples(values[blank]))
     codes = lookup(renumbered(~blank), codes)
@@ -96,9 +97,8 @@ def variable(column: pd.Series, measured: bool | None = None) -> Variable:
         if not (mostly and are_measurements(numbers.dropna().drop_duplicates())):
             return _categories(typed)
         if len(words):
-            raise InputError(
-                f"the column {typed.name!r} mixes numbers with {examples(words)}: name it in "
-                "--numbers to leave those out, or in --categories"
+            _log.warning(
+                "In %s, %s are no numbers, and count as no value", typed.name, examples(words)
             )
     codes, values = pd.factorize(numbers, sort=True)
     return Variable(typed.name, lookup(codes, typed.codes), values.to_numpy(float))
@@ -112,7 +112,8 @@ def _categories(typed: Variable) -> Variable:
     frame["count"] = np.bincount(typed.codes + 1, minlength=len(frame) + 1)[1:]
     frame["key"] = frame["text"].str.casefold().str.split().str.join(" ")
     frame["key"] = frame["key"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    if frame["key"].nunique() in (1, len(frame)):
+    frame["key"] = frame["key"].mask(frame["key"].str.fullmatch(r"([a-z])\1"), frame["text"])
+    if frame["key"].is_unique:
         return typed
     usual = (
         frame.sort_values("count", ascending=False, kind="stable").groupby("key")["text"].first()

@@ -83,15 +83,15 @@ def estimates(effects: NDArray, variances: NDArray, freedom: NDArray) -> Estimat
     return Estimates(effects, half_widths, 2 * stdtr(freedom, -np.abs(effects) / errors))
 
 
-def pooled(found: Slopes) -> tuple[Estimates, NDArray, NDArray]:
-    """The mean effect over the studies; their I²; and τ, the SD of their true effects.
+def pooled(found: Slopes) -> tuple[Estimates, dict[str, NDArray]]:
+    """The mean effect over the studies, and more of it by name: `tau` is the SD of the true ones.
 
     The interval is the wider of two: by the spread between the studies, and by that within them.
     """
     effects, variances, freedom, information = found
     if len(effects) == 1:
-        unknown = np.full(effects.shape[1], np.nan)
-        return estimates(effects[0], variances[0], freedom[0]), unknown, unknown
+        only = estimates(effects[0], variances[0], freedom[0])
+        return only, {"common_p_value": only.p_values}
     i_squared, tau_squared = _heterogeneity(effects, variances)
     # A study's own variance moves with its effect, so as a weight it would bias the mean.
     measured = variances > 0
@@ -106,7 +106,8 @@ def pooled(found: Slopes) -> tuple[Estimates, NDArray, NDArray]:
     parts = weights**2 * variances
     total = parts.sum(axis=0)
     within = estimates(mean, total, total**2 / np.maximum((parts**2 / freedom).sum(axis=0), 1e-300))
-    return Estimates(*np.fmax(between, within)), i_squared, np.sqrt(tau_squared)
+    more = {"i_squared": i_squared, "tau": np.sqrt(tau_squared), "common_p_value": within.p_values}
+    return Estimates(*np.fmax(between, within)), more
 
 
 def _heterogeneity(effects: NDArray, variances: NDArray) -> tuple[NDArray, NDArray]:

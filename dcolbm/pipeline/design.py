@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import SampleCoding, sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.questions import questions, subjects_and_studies
 from dcolbm.data.selection import Selection, select
 from dcolbm.data.studies import study_codes, study_names, subject_codes
 from dcolbm.errors import InputError
@@ -55,10 +54,6 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
     subjects = None
     if options.subject:
         subjects = subject_codes(dataset.described_samples, options.subject)[rows]
-    metadata, asked = dataset.described_samples.iloc[rows], options.comparison()
-    questions(metadata, asked)
-    if asked.study:
-        subjects_and_studies(metadata, asked)
     goal = goal_of(options, selection.table.shape)
     return Design(
         selection, ancestry, (of_taxa, of_samples), coding, studies, codes, subjects, goal

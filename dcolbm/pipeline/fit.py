@@ -13,6 +13,7 @@ from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
 from dcolbm.arrays import lookup
 from dcolbm.data.dataset import Dataset
+from dcolbm.data.questions import questions, subjects_and_studies
 from dcolbm.data.selection import Selection
 from dcolbm.data.studies import confounded, study_codes
 from dcolbm.inference.calibrate import calibrate
@@ -61,6 +62,8 @@ def fit_data(
         clock["read"] = time.perf_counter()
         with computing(options, dataset.table.step_cost, dataset.probe) as executor:
             prepared = prepare(dataset, options, executor, earlier, cold)
+            if earlier is None:
+                _check_comparison(dataset, prepared.design.selection, options)
             config = search_config(prepared, options)
             config = replace(config, checkpoints=work.checkpoints(prepared.problem, config))
             clock["prepare"] = time.perf_counter()
@@ -110,6 +113,14 @@ def prepare(
         effects=StudyEffects if codes is not None and codes.any() else Effects,
     )
     return Prepared(problem, chosen, sound, warm, earlier_blocks)
+
+
+def _check_comparison(dataset: Dataset, selection: Selection, options: FitOptions) -> None:
+    """A column that can't be compared is found before the search, not after it."""
+    metadata = dataset.described_samples.iloc[selection.samples.rows]
+    questions(metadata, options.comparison())
+    if options.study:
+        subjects_and_studies(metadata, options.comparison())
 
 
 def _sound(selection: Selection, law: Law) -> NDArray | None:

@@ -35,7 +35,7 @@ def _configured() -> Iterator[None]:
     """A nanny puts some settings into this process's environment, and leaves them."""
     with dask.config.set(_SETTINGS), _silenced():
         names = dask.config.get("distributed.nanny.pre-spawn-environ")
-        names = (*names, "PYTHONHASHSEED", "__DASK_PARENT_PID")
+        names = (*names, "PYTHONHASHSEED", "__DASK_PARENT_PID", "DASK_PARENT")
         before = {name: os.environ.get(name) for name in names}
         try:
             yield

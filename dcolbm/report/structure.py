@@ -59,20 +59,31 @@ def table(model: Result | BlockDescriptions) -> Figure:
 
 
 def sample_map(model: Result) -> Figure:
-    """The samples on the map's first two axes, by type."""
-    figure, axes = canvas((7.2, 4.4), (0.75, 1.5, 0.55, 0.1))
+    """The samples by type, on the map's first two axes and on the next two."""
+    figure, left = canvas((8.4, 3.8), (0.65, 4.9, 0.65, 0.1))
+    right = figure.add_axes(left.get_position().translated(3.55 / 8.4, 0).bounds)
     latent, (of_block, numbers) = model.positions, model.levels["type"]
     types, rng = of_block[model.sample_axis.labels], np.random.default_rng(0)
+    size = 5 if len(types) < 300 else 3
     for k, colour in zip(np.argsort(numbers), block_colours(len(numbers)), strict=True):
         shown = rng.permutation(np.flatnonzero(types == k))[: tuning.MAP_SAMPLES_SHOWN]
-        points = latent.samples[shown, :2]
-        size, label = 5 if len(types) < 300 else 3, f"type {numbers[k]}"
-        axes.plot(*points.T, "o", color=colour, markersize=size, alpha=0.7, mew=0, label=label)
-        axes.annotate(str(numbers[k]), tuple(np.median(points, axis=0)), weight="bold")
-    xlabel, ylabel = (f"axis {k + 1} ({latent.explained[k]:.0%} of the variance)" for k in (0, 1))
-    axes.set(xlabel=xlabel, ylabel=ylabel, aspect="equal", adjustable="datalim")
+        for axes, points in (
+            (left, latent.samples[shown, :2]),
+            (right, latent.samples[shown, 2:4]),
+        ):
+            axes.plot(
+                *points.T, "o", color=colour, ms=size, alpha=0.7, mew=0, label=f"type {numbers[k]}"
+            )
+            axes.annotate(str(numbers[k]), tuple(np.median(points, axis=0)), weight="bold")
+    names = (
+        f"axis {k} ({share:.0%} of the variance)" for k, share in enumerate(latent.explained, 1)
+    )
+    for axes in (left, right):
+        axes.set(xlabel=next(names), ylabel=next(names), aspect="equal", adjustable="datalim")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=8)
     columns = 1 + len(numbers) // 20
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False, ncols=columns)
+    right.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False, ncols=columns)
     return adjusted(figure, model)
 
 

@@ -1,4 +1,4 @@
-"""Do `compare`'s p-values and intervals mean what they say? python -m bench.calibration [TRIALS]
+"""Do `compare`'s p-values and intervals mean what they say? Words choose the designs.
 
 Each trial draws new subjects, studies and samples from a pool that was fitted once, so the true
 proportion of each type and the true mean log share of each taxon block are known.
@@ -20,6 +20,7 @@ from bench.measure import heading, row
 from dcolbm.analysis.effects import outcomes
 from dcolbm.model.stability import Stability
 
+TRIALS = 1000
 USUAL = np.array([0.5, 0.3, 0.15, 0.05])  # the types' proportions
 SHIFT = np.array([-0.25, 0.0, 0.1, 0.15])  # an effect, where there is one
 
@@ -151,10 +152,10 @@ def rates(design, trials, effect):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    trials = int(sys.argv[1]) if sys.argv[1:] else 1000
+    chosen = {name: each for name, each in DESIGNS.items() if all(w in name for w in sys.argv[1:])}
     heading("design", "no effect: significant", "coverage", "worst", "an effect: significant", "coverage", "worst")  # fmt: skip
     with ProcessPoolExecutor(2) as processes:
-        for name, design in DESIGNS.items():
-            both = processes.map(rates, [design] * 2, [trials] * 2, (0, 1))
+        for name, design in chosen.items():
+            both = processes.map(rates, [design] * 2, [TRIALS] * 2, (0, 1))
             figures = [(share, covered.mean(), covered.min()) for share, covered in both]
             row(name, *(f"{each:.1%}" for each in np.ravel(figures)))

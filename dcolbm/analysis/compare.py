@@ -111,7 +111,9 @@ def _p_value(question: Question, found: Outcomes) -> float:
     x = np.ones(len(samples))
     if column.is_numbers:  # By their ranks, so that no outlier decides.
         codes, x = np.zeros_like(codes), pd.Series(codes).rank().to_numpy()
-    return permutation.p_value(units, codes, x, found.scaled[samples], found.yes_or_no)
+    return permutation.p_value(
+        units, codes, x, found.scaled[samples], found.yes_or_no, question.is_between_studies
+    )
 
 
 def _adjusted(p_values: pd.Series) -> NDArray:

@@ -11,10 +11,12 @@ from dcolbm.arrays import indicator
 from dcolbm.compiled import compiled
 from dcolbm.model.sampling import Units
 
-_OBSERVED, _PERMUTED, _WILD = range(3)
+_OBSERVED, _PERMUTED, _NORMAL_FACTORS, _SIGNS = range(4)
 
 
-def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: bool) -> float:
+def p_value(
+    units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: bool, of_studies: bool
+) -> float:
     """Sample j has the number `x[j]` for the term `codes[j]`. A unit's weights sum to 1.
 
     For categories and groups of independent samples, the statistic is Pearson's χ², but that no
@@ -52,7 +54,9 @@ def p_value(units: Units, codes: NDArray, x: NDArray, y: NDArray, yes_or_no: boo
     # Permuting is exact unless units differ in size, or a unit's samples differ in the column:
     # its samples may then be more alike the nearer they are in time.
     # The wild bootstrap, which gives each unit's residuals a random factor, allows for both.
-    schemes = [_PERMUTED, _WILD] if mixed.any() or np.ptp(np.bincount(own)) else [_PERMUTED]
+    # Signs have more power, but fail on the skew that a subject's few samples can have.
+    wild = _SIGNS if of_studies else _NORMAL_FACTORS
+    schemes = [_PERMUTED, wild] if mixed.any() or np.ptp(np.bincount(own)) else [_PERMUTED]
     work = (len(rows) + x_means.size) * (rows.shape[1] + tuning.NODE_COST)
     most = int(np.clip(tuning.PERMUTATION_WORK / work, *tuning.PERMUTATIONS))
     rng = np.random.default_rng(0)
@@ -117,9 +121,10 @@ def _statistics(
             for unit in range(low, high):
                 shuffle(sample_order, unit_bounds[unit], unit_bounds[unit + 1])
                 factor, lender = 1.0, unit_order[unit]
-                if scheme == _WILD:  # Centring has shrunk the residuals of a small stratum.
+                if scheme > _PERMUTED:  # Centring has shrunk the residuals of a small stratum.
                     factor = np.sqrt((high - low) / max(high - low - 1, 1))
-                    factor *= rng.standard_normal()
+                    drawn = rng.standard_normal()
+                    factor *= np.sign(drawn) if scheme == _SIGNS else drawn
                 for sample in range(unit_bounds[unit], unit_bounds[unit + 1]):
                     weight = factor * weights[sample]
                     term, own = codes[sample], sample_order[sample]

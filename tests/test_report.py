@@ -64,7 +64,8 @@ def test_a_table_with_no_structure_has_a_report_that_says_so(matrix):
 
 
 def test_the_report_opens_with_the_types_and_their_stability(counts):
-    opening = page(dcolbm.fit(counts)).partition("<h2>The blocks")[0]
+    opening, _, blocks = page(dcolbm.fit(counts)).partition("<h2>The blocks")
+    assert opening.count("<dt>marked by") == blocks.count("<dt>marked by") == 3
     assert "<b>3 types</b>" in opening and "<b>Gaps</b>" in opening and "Type 3" in opening
     assert "<b>100%</b> of the samples stay in their type" in opening
     assert "probability" not in opening

@@ -101,7 +101,6 @@ class BlockDescriptions:
                     "stability": _stability(axis, block),
                     "depth": np.median(depths[members]),
                     "composition": [(names[k], own[k]) for k in _top(own, 4) if own[k] >= 0.01],
-                    "markers": self.leading_markers.get(("block", number), []),
                     "metadata": [
                         (name, text)
                         for name, values in telling.items()
@@ -161,7 +160,8 @@ class BlockDescriptions:
             shares = values[values != ""].value_counts() / len(values)
             if len(shares) and shares.iloc[0] >= 0.5:
                 return short(shares.index[0], 24)
-        return short((facts["markers"] or facts["composition"] or [("",)])[0][0], 24)
+        leading = self.leading_markers.get(("block", facts["number"]))
+        return short((leading or facts["composition"] or [("",)])[0][0], 24)
 
 
 def short(text: str, most: int = 32) -> str:

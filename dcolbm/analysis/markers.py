@@ -3,6 +3,8 @@
 The groups were found in the same reads, so there are effect sizes here and no p-values.
 """
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -12,9 +14,17 @@ from dcolbm.compiled import compiled
 from dcolbm.results.abundances import CommonTaxa
 from dcolbm.results.result import Result
 
+_found: WeakKeyDictionary[Result, pd.DataFrame] = WeakKeyDictionary()  # The report asks again.
+
 
 def markers(model: Result) -> pd.DataFrame:
     """A row for each group and marker, the strongest first. The index is the taxon's node."""
+    if model not in _found:
+        _found[model] = _markers(model)
+    return _found[model]
+
+
+def _markers(model: Result) -> pd.DataFrame:
     common = model.reads.common
     weights, rank_sums = _ranks(common.bounds, common.shares, common.strata, *_counts(common))
     frames = [

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 import dcolbm
 from bench import tables
-from bench.measure import fastest, heading, row, workspace
+from bench.measure import dcolbm_command, fastest, heading, row, workspace
 from bench.tables import simulated
 from dcolbm.analysis.markers import markers
 from dcolbm.options import FitOptions
@@ -99,7 +99,6 @@ def tree(folder):
 
 
 def cost(folder):
-    """In one warm process, so that no start-up or report makes the share look smaller."""
     store, _ = simulated(folder, "compendium", preset="compendium")
 
     def seconds(function, *arguments, **options):
@@ -117,8 +116,14 @@ def cost(folder):
             [fit - added, added + tabled, fit - added + saves[1], added - np.diff(saves)[0]]
         )
     median = pd.DataFrame(runs[1:]).median()
+    command = ("fit", store, "-o", folder / "result", "--overwrite")
+    whole = np.median([dcolbm_command(*command).seconds for _ in range(3)])
     heading("compendium preset", "without", "markers, shares and the map add", "ratio")
-    for name, (rest, added) in {"in memory": median[:2], "with its files": median[2:]}.items():
+    for name, (rest, added) in {
+        "the whole command": (whole - median[3], median[3]),
+        "a warm process, with no files": median[:2],
+        "a warm process, with files and report": median[2:],
+    }.items():
         row(name, f"{rest:.2f} s", f"{added:.2f} s", f"{added / rest:.2f}")
 
 

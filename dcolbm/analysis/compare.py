@@ -13,7 +13,7 @@ from dcolbm.analysis.descriptions import BlockDescriptions
 from dcolbm.analysis.effects import Outcomes, effects, outcomes
 from dcolbm.analysis.recurrence import recurrence
 from dcolbm.data.associations import associations, describing
-from dcolbm.data.questions import Question, questions, subjects_and_studies
+from dcolbm.data.questions import Inquiry, Question
 from dcolbm.data.variables import SUBJECT_HEADING
 from dcolbm.errors import InputError, examples
 from dcolbm.io.keys import key
@@ -49,15 +49,14 @@ def own_comparison(model: Result) -> ComparisonResult:
 
 def comparison(model: Result, metadata: pd.DataFrame, options: CompareOptions) -> ComparisonResult:
     """`metadata` has a row for each fitted sample."""
-    tables = {}
-    if asked := questions(metadata, options):
+    inquiry, tables = Inquiry(metadata, options), {}
+    if asked := inquiry.questions():
         _warn_of_repeats(metadata, options)
         tables = _answers(model, asked, metadata, options)
-    if options.study and model.abundances:
-        subjects, studies = subjects_and_studies(metadata, options)
-        # One study has no others to learn from, and one taxon block gives nothing to learn.
-        if studies and min(len(studies.values), len(model.taxon_axis.numbers)) > 1:
-            tables |= recurrence(model, studies, subjects)
+    studies = inquiry.studies if model.abundances else None
+    # One study has no others to learn from, and one taxon block gives nothing to learn.
+    if studies and min(len(studies.values), len(model.taxon_axis.numbers)) > 1:
+        tables |= recurrence(model, studies, inquiry.subjects)
     return ComparisonResult(**{name: _rounded(table) for name, table in tables.items()})
 
 
@@ -182,8 +181,9 @@ def _confounders(question: Question, samples: NDArray, others: pd.DataFrame) -> 
 
 
 def _warn_of_repeats(metadata: pd.DataFrame, options: CompareOptions) -> None:
-    for name in [] if options.subject else describing(metadata):
-        if SUBJECT_HEADING.fullmatch(key(name)) and name not in options.by:
+    of_people = [name for name in metadata if SUBJECT_HEADING.fullmatch(key(name))]
+    for name in [] if options.subject else describing(metadata[of_people]):
+        if name not in options.by:
             _log.warning(
                 "Samples share a value of %s, and are taken as independent. If they are one "
                 "person's, the p-values are too small: give --subject %s",

@@ -94,46 +94,65 @@ class Question:
         return Sampling(self.subjects, units, self.strata, once, self.is_within_subjects)
 
 
-def subjects_and_studies(
-    metadata: pd.DataFrame, options: CompareOptions
-) -> tuple[NDArray, Variable | None]:
-    """As a `Question` has them."""
-    subjects, studies = np.arange(len(metadata)), None
-    if options.subject:
-        given = subject_codes(metadata, options.subject)
-        subjects = np.where(given < 0, len(given) + subjects, given)
-    if options.study:
-        studies = categories(metadata[find_column(metadata, options.study)])
-        if len(studies.values) > max(len(metadata) / 2, 1) or not len(studies.values):
+@dataclass(frozen=True, eq=False)
+class Inquiry:
+    """The options, as read from the metadata of the fitted samples. Each part raises its faults."""
+
+    metadata: pd.DataFrame
+    options: CompareOptions
+
+    @cached_property
+    def studies(self) -> Variable | None:
+        if not self.options.study:
+            return None
+        studies = categories(self.metadata[find_column(self.metadata, self.options.study)])
+        if len(studies.values) > max(len(self.metadata) / 2, 1) or not len(studies.values):
             raise InputError(f"--study: {studies.name} names no studies of several samples")
-        subjects = pair_codes(subjects, studies.codes)
-    return subjects, studies
+        return studies
 
+    @cached_property
+    def subjects(self) -> NDArray:
+        """As a `Question` has them."""
+        subjects = np.arange(len(self.metadata))
+        if self.options.subject:
+            given = subject_codes(self.metadata, self.options.subject)
+            subjects = np.where(given < 0, len(given) + subjects, given)
+        return pair_codes(subjects, self.studies.codes) if self.studies else subjects
 
-def questions(metadata: pd.DataFrame, options: CompareOptions) -> list[Question]:
-    """Raises whatever keeps a column from being compared. `metadata` is of the fitted samples."""
+    def questions(self) -> list[Question]:
+        options = self.options
+        by, measured = (
+            self._columns(options.by),
+            dict.fromkeys(self._columns(options.categories), False),
+        )
+        measured |= dict.fromkeys(self._columns(options.numbers), True)
+        asked = [self._question(name, measured.get(name)) for name in by]
+        unused = [
+            value
+            for value in options.reference
+            if all(_reference(question.column, (value,)) is None for question in asked)
+        ]
+        if unused:
+            raise InputError(f"--reference: no compared column has the category {examples(unused)}")
+        return asked
 
-    def columns(given: tuple[str, ...]) -> list[str]:
-        names = [[each] if each in metadata else listed_names([each]) for each in given]
-        return list(dict.fromkeys(find_column(metadata, name) for each in names for name in each))
+    def _columns(self, given: tuple[str, ...]) -> list[str]:
+        """A heading may have a comma in it."""
+        names = [[each] if each in self.metadata else listed_names([each]) for each in given]
+        return list(
+            dict.fromkeys(find_column(self.metadata, name) for each in names for name in each)
+        )
 
-    by, measured = columns(options.by), dict.fromkeys(columns(options.categories), False)
-    measured |= dict.fromkeys(columns(options.numbers), True)
-    asked = []
-    for name in by:
+    def _question(self, name: str, measured: bool | None) -> Question:
         for role in ("subject", "study"):
-            if (given := getattr(options, role)) and find_column(metadata, given) == name:
+            if (given := getattr(self.options, role)) and find_column(self.metadata, given) == name:
                 raise InputError(f"{name} can't be both compared and the --{role}")
-        column = _checked(variable(metadata[name], measured.get(name)))
-        subjects, studies = subjects_and_studies(metadata, options)
-        asked.append(Question(column, subjects, studies, _reference(column, options.reference)))
-        if not len(asked[-1].known):
+        column = _checked(variable(self.metadata[name], measured))
+        reference = _reference(column, self.options.reference)
+        question = Question(column, self.subjects, self.studies, reference)
+        if not len(question.known):
             raise InputError(f"no sample has both a value of {name} and a study")
-    if unused := [
-        v for v in options.reference if all(_reference(q.column, (v,)) is None for q in asked)
-    ]:
-        raise InputError(f"--reference: no compared column has the category {examples(unused)}")
-    return asked
+        return question
 
 
 def _checked(column: Variable) -> Variable:

@@ -13,7 +13,7 @@ from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
 from dcolbm.arrays import lookup
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.questions import questions, subjects_and_studies
+from dcolbm.data.questions import Inquiry
 from dcolbm.data.selection import Selection
 from dcolbm.data.studies import confounded, study_codes
 from dcolbm.inference.calibrate import calibrate
@@ -117,10 +117,10 @@ def prepare(
 
 def _check_comparison(dataset: Dataset, selection: Selection, options: FitOptions) -> None:
     """A column that can't be compared is found before the search, not after it."""
-    metadata = dataset.described_samples.iloc[selection.samples.rows]
-    questions(metadata, options.comparison())
+    inquiry = Inquiry(dataset.described_samples.iloc[selection.samples.rows], options.comparison())
+    inquiry.questions()
     if options.study:
-        subjects_and_studies(metadata, options.comparison())
+        _ = inquiry.subjects
 
 
 def _sound(selection: Selection, law: Law) -> NDArray | None:

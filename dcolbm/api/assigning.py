@@ -95,5 +95,6 @@ def export_biom(model: Result | str | Path, data: Data, out: str | Path, **optio
     if Path(out).exists():
         raise InputError(f"{out} exists already")
     with open_for(model, data, InputOptions.of(options)) as dataset:
-        nodes = taxon_nodes(model, dataset)[0]
-        write_biom(model, dataset, nodes, fitted_or_placed(model, dataset), Path(out))
+        nodes, filtered = taxon_nodes(model, dataset)
+        samples = fitted_or_placed(model, dataset, nodes, filtered)
+        write_biom(model, dataset, nodes, samples, Path(out))

@@ -48,13 +48,16 @@ def assign_data(model: Result, data: Data, options: AssignOptions) -> pd.DataFra
     """A row for each sample."""
     with open_for(model, data, options) as dataset:
         check_counts(dataset, model.law)
-        return _assigned(model, dataset, options)
+        return _assigned(model, dataset, *taxon_nodes(model, dataset), options)
 
 
-def fitted_or_placed(model: Result, dataset: Dataset) -> pd.DataFrame:
+def fitted_or_placed(
+    model: Result, dataset: Dataset, nodes: NDArray, filtered: NDArray
+) -> pd.DataFrame:
     """Each sample's `block`, `probability` and `type`, and its `node` in the model or -1.
 
     Another study may use the same ids, so a sample is the fit's only if it has the same depth too.
+    `nodes` and `filtered` are as `taxon_nodes` gives them.
     """
     rows = match_samples(dataset.samples, model.sample_axis.ids)
     depths = lookup(model.samples["depth"].to_numpy(), rows), table_totals(dataset.table).by_sample
@@ -68,13 +71,15 @@ def fitted_or_placed(model: Result, dataset: Dataset) -> pd.DataFrame:
     columns = ["block", "probability", "type"]
     samples = model.samples[columns].reindex(rows).reset_index(drop=True)
     readable = dataset.counts or not model.law.needs_counts
-    if (rows < 0).any() and readable and (taxon_nodes(model, dataset)[0] >= 0).any():
-        samples[rows < 0] = _assigned(model, dataset, AssignOptions())[columns][rows < 0]
+    if (rows < 0).any() and readable and (nodes >= 0).any():
+        placed = _assigned(model, dataset, nodes, filtered, AssignOptions())
+        samples[rows < 0] = placed[columns][rows < 0]
     return dataset.samples.join(samples).assign(node=lookup(model.sample_axis.nodes, rows))
 
 
-def _assigned(model: Result, dataset: Dataset, options: AssignOptions) -> pd.DataFrame:
-    nodes, filtered = taxon_nodes(model, dataset)
+def _assigned(
+    model: Result, dataset: Dataset, nodes: NDArray, filtered: NDArray, options: AssignOptions
+) -> pd.DataFrame:
     if (nodes < 0).all():
         raise InputError(
             f"none of its taxa ({examples(dataset.taxa)}) is in the model "

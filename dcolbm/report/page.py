@@ -4,6 +4,7 @@ import base64
 import io
 import shlex
 import warnings
+from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -70,7 +71,9 @@ def _types(model: Result) -> dict[str, Any] | None:
     """Two or more, described as the blocks of the cut that gives them."""
     if not model.typing or len(model.types) == 1:
         return None
-    coarse, rows = model.cut(sample_blocks=len(model.types)), model.types.set_index("type")
+    # The cut need not sift the ids out of the metadata again, or pool each sample's shares.
+    lean = replace(model, metadata=model.descriptors, abundances=None)
+    coarse, rows = lean.cut(sample_blocks=len(model.types)), model.types.set_index("type")
     described = BlockDescriptions(coarse)
     cards = [facts | rows.loc[facts["type"]].to_dict() for facts in described.sample_blocks]
     return {"cards": cards, "telling": described.telling, "follows": _follows(coarse)}

@@ -147,6 +147,7 @@ MOST_TERMS = 100  # Each term is a feature of every node, and a row of the regre
 FEWEST_NUMBERS = 6  # A column with fewer distinct numbers reads as categories.
 LONGEST_RUN_OF_CODES = 500  # More whole numbers without a gap are counts of something.
 NUMBERS_SHARE = 0.5  # In a column with more of them, a word is taken for a slip of the hand.
+INFORMATION_CELLS = 1 << 20  # At once, for standard errors: each node takes terms x blocks.
 COEFFICIENT_SD = 5  # Of a weak prior. A category that a block lacks would have an infinite one.
 COLD_REGRESSION_STEPS = 40  # Of L-BFGS, from constant proportions.
 REGRESSION_STEPS = 5  # From the last M step's, as the next goes on from there.
@@ -257,7 +258,7 @@ REFIT_TOLERANCE = 5e-4  # Of the gain over 1 x 1. Later sweeps move hardly any n
 
 # The map
 
-MAP_AXES = 10  # Two are drawn. Ten keep nine in ten of a sample's neighbours of its own kind.
+MAP_AXES = 10  # Four are drawn. Ten keep nine in ten of a sample's neighbours of its own kind.
 MAP_POWER_STEPS = 8  # The leading axes are then exact to plotting, and the last nearly so.
 TRANSLATION_PRIOR_SAMPLES = 1  # A study that shares no block with another is then not moved.
 TREE_SHARES = (0, 0.3, 0.6, 0.8, 0.9, 0.97)  # Of the taxa's variance, that ancestry may explain.
@@ -286,7 +287,7 @@ BEST_EFFECT_PENALTY = 2  # Its q-value is far in a t's tail, which skewed shares
 FEW_UNITS = 8  # With fewer, a test of a whole level can hardly come out significant.
 FEWEST_LEFT_OUT = 3  # Subjects of a category that no subject moves to or from. Fewer are strays.
 HIGH_I_SQUARED = 0.75  # From which studies are said to disagree, as is usual.
-MOST_CATEGORIES = 1000  # Of a compared column. Each takes a pass over the samples.
+MOST_CATEGORIES = 1000  # Of a compared column. Each adds a row of effects for every group.
 CONFOUNDING_ASSOCIATION = 0.1  # Two yes-or-no columns that agree in 70% of the samples reach it.
 CONFOUNDING_CHI_SQUARE = 7  # Times the units, an association is about χ²: chance gives 1% so high.
 CONFOUNDING_BINS = 4  # Of a column of numbers, to tell what goes with it.

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.compiled import compiled
-from dcolbm.results.abundances import CommonTaxa
 from dcolbm.results.result import Result
 
 _found: WeakKeyDictionary[Result, pd.DataFrame] = WeakKeyDictionary()  # The report asks again.
@@ -26,16 +25,14 @@ def markers(model: Result) -> pd.DataFrame:
 
 def _markers(model: Result) -> pd.DataFrame:
     common = model.reads.common
-    weights, rank_sums = _ranks(common.bounds, common.shares, common.strata, *_counts(common))
+    weights, rank_sums = _ranks(
+        common.bounds, common.shares, common.strata, common.present, common.absent
+    )
     frames = [
         _of_level(model, level, of_block, numbers, weights, rank_sums)
         for level, (of_block, numbers) in model.levels.items()
     ]
     return pd.concat(frames)
-
-
-def _counts(common: CommonTaxa) -> tuple[NDArray, NDArray]:
-    return common.present, common.measured - common.present
 
 
 def _of_level(
@@ -60,7 +57,7 @@ def _of_level(
     # Cliff's delta, from Mann and Whitney's U, and its standard error if the sides were alike.
     pairs = counted.prod(axis=0)
     delta = np.clip((2 * rank_sums @ strata_in - sizes[0] ** 2) / pairs - 1, -1, 1)
-    n, zeros = sizes.sum(axis=0), _counts(common)[1].sum(axis=1, keepdims=True, dtype=float)
+    n, zeros = sizes.sum(axis=0), common.absent.sum(axis=1, keepdims=True, dtype=float)
     chance = np.sqrt((n + 1 - (zeros**3 - zeros) / np.maximum(n * (n - 1), 1)) / (3 * pairs))
 
     up = delta > 0
@@ -85,7 +82,7 @@ def _of_level(
     at = taxa, groups = found["taxon"].to_numpy(), found["position"].to_numpy()
 
     inside = strata_in.T[groups] > 0
-    cells = (common.bounds, common.shares, common.strata, weights, _counts(common)[1])
+    cells = (common.bounds, common.shares, common.strata, weights, common.absent)
     described = model.fitted_taxa.iloc[common.taxa[taxa]].reset_index(drop=True)
     table = pd.DataFrame(
         {

@@ -121,10 +121,8 @@ class CountTable:
 
     def as_one_shard(self) -> Shard:
         """All of it in memory, with a column for every taxon."""
-        counts, taxa = (
-            all(shard.counts for shard in self.shards),
-            np.arange(self.n_taxa, dtype=np.int32),
-        )
+        counts = all(shard.counts for shard in self.shards)
+        taxa = np.arange(self.n_taxa, dtype=np.int32)
         return Shard.whole(InMemory.of(self.matrix()), counts, taxa)
 
     @cached_property

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.arrays import lookup, renumbered
 from dcolbm.errors import examples
+from dcolbm.io.keys import spaced
 from dcolbm.io.metadata import as_numbers, is_missing
 
 _log = logging.getLogger(__name__)
@@ -49,12 +50,12 @@ def are_measurements(numbers: pd.Series) -> bool:
         return False
     if (numbers % 1).any():
         return True
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", str(numbers.name)).strip().casefold()
+    heading = spaced(str(numbers.name))
     # `age_group` is a group, but `age_at_study` an age.
-    if _CODE_ENDING.search(re.split(r" (?:at|since|on|to|in|per|from|of) ", spaced)[0]):
+    if _CODE_ENDING.search(re.split(r" (?:at|since|on|to|in|per|from|of) ", heading)[0]):
         return False
     run = np.ptp(numbers.to_numpy()) < len(numbers) <= tuning.LONGEST_RUN_OF_CODES
-    return bool(_MEASURE_WORD.search(spaced)) or not (run or _PROCESSING_WORD.search(spaced))
+    return bool(_MEASURE_WORD.search(heading)) or not (run or _PROCESSING_WORD.search(heading))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import with_values
 from dcolbm.inference.features import Features
 from dcolbm.inference.spectral import leading_scores
-from dcolbm.model.encoder import Encoder, profiles
+from dcolbm.model.encoder import Encoder, filled, profiles
 from dcolbm.model.translations import Translations
 
 
@@ -24,8 +23,7 @@ def learn_encoder(
     scales = (1 / np.sqrt(totals + totals[totals > 0].mean())).astype(np.float32)
     rows = profiles(x, scales)
     usual = rows.sum(axis=0) / np.maximum(x.shape[0] - missing.sum(axis=0), 1)
-    if missing.nnz:
-        rows = rows + with_values(missing, usual.take(missing.indices))
+    rows = filled(rows, missing, usual)
     if tied is not None:
         rows = rows @ tied.T
     loadings, explained = _principal_axes(rows, translations)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dcolbm.arrays import ends
 from dcolbm.io.headings import CONTROL, SAMPLE_ID, looks_like_taxon, names_taxa, pattern_of
+from dcolbm.io.keys import spaced
 from dcolbm.io.margins import Margins
 from dcolbm.io.orientation import SAMPLES_IN_ROWS
 from dcolbm.io.table import Axis, Table
@@ -156,4 +157,4 @@ class Lines:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
+    return re.findall(r"[a-z]+", spaced(name))

@@ -16,6 +16,11 @@ def profiles(x: csr_array, taxon_scales: NDArray) -> csr_array:
     return with_values(x, values / np.repeat(lengths, np.diff(x.indptr)))
 
 
+def filled(rows: csr_array, missing: csr_array, usual: NDArray) -> csr_array:
+    """With each taxon's `usual` value in its missing cells."""
+    return rows + with_values(missing, usual.take(missing.indices)) if missing.nnz else rows
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """All in float32, with a row for each taxon."""
@@ -29,7 +34,4 @@ class Encoder:
 
     def positions(self, x: csr_array, missing: csr_array) -> NDArray:
         """Of samples whose abundances have these roots, before any study's translation."""
-        rows = profiles(x, self.taxon_scales)
-        if missing.nnz:
-            rows = rows + with_values(missing, self.usual.take(missing.indices))
-        return rows @ self.loadings
+        return filled(profiles(x, self.taxon_scales), missing, self.usual) @ self.loadings

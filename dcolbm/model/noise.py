@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import indicator
+from dcolbm.arrays import indicator, with_values
 
 
 def noise(x: csr_array, missing: csr_array, groupings: list[NDArray]) -> tuple[float, NDArray]:
@@ -40,7 +40,7 @@ def _dispersions(x: csr_array, missing: csr_array, labels: NDArray) -> tuple[flo
         """The share of each cell's taxon in its sample's group."""
         rows, columns = cells.tocoo().coords
         values = shares[labels[rows], columns] if cells.nnz else cells.data
-        return csr_array((values, cells.indices, cells.indptr), cells.shape)
+        return with_values(cells, values)
 
     margins = totals = x.sum(axis=1)
     for _ in range(tuning.MISSING_CELL_PASSES if missing.nnz else 1):

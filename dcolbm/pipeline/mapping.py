@@ -89,7 +89,7 @@ def latent_map(
         translations, by_study = translations_among(slice(None)).of(samples), problem.effects.totals
         samples -= translations[studies]
         centres -= by_study @ translations / by_study.sum(axis=1)[:, None]
-    else:
+    else:  # The same, without a design matrix over millions of samples.
         translations = samples.mean(axis=0, keepdims=True, dtype=float)
         samples -= translations
         centres -= translations

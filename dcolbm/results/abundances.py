@@ -21,6 +21,10 @@ class CommonTaxa:
     strata: NDArray
     blocks: NDArray  # the model's block for each stratum
 
+    @property
+    def absent(self) -> NDArray:
+        return self.measured - self.present
+
 
 @dataclass(frozen=True, eq=False)
 class Abundances:

@@ -104,7 +104,7 @@ def _information(terms: NDArray, shares: NDArray) -> NDArray:
     """Σ v vᵀ ⊗ (diag p − p pᵀ) over the nodes, without the first block."""
     n_terms, n_free = terms.shape[1], shares.shape[1] - 1
     total = np.zeros((n_terms, n_free, n_terms, n_free))
-    step, free = max(tuning.READ_CELLS // max(n_terms * n_free, 1), 1), np.arange(n_free)
+    step, free = max(tuning.INFORMATION_CELLS // max(n_terms * n_free, 1), 1), np.arange(n_free)
     for first in range(0, len(terms), step):
         v, p = terms[first : first + step], shares[first : first + step, 1:]
         products = v[:, :, None] * p[:, None, :]

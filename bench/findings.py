@@ -1,19 +1,20 @@
 """The map, and what the findings cost. Name parts to run only those. `peer` needs scikit-bio."""
 
 import logging
+import shutil
 import sys
 import time
-from dataclasses import replace
+from contextlib import nullcontext
+from functools import partial
+from unittest import mock
 
 import numpy as np
-import pandas as pd
 from scipy.spatial import KDTree
 
 import dcolbm
 from bench import tables
-from bench.measure import dcolbm_command, fastest, heading, row, workspace
+from bench.measure import fastest, heading, row, run, workspace
 from bench.tables import simulated
-from dcolbm.analysis.markers import markers
 from dcolbm.options import FitOptions
 from dcolbm.parallel.executor import SERIAL
 from dcolbm.pipeline.fit import prepare
@@ -98,33 +99,45 @@ def tree(folder):
         row(f"{fidelity:.0%}", *means, np.mean(shares, axis=0).round(2))
 
 
+# The command, with its findings or without: the first argument says which.
+COMMAND = """
+import sys
+import dcolbm.pipeline.fit
+from dcolbm.cli.main import main
+if sys.argv.pop(1) == "False":
+    dcolbm.pipeline.fit.with_findings = lambda result, *_: result
+main()
+"""
+
+
 def cost(folder):
-    store, _ = simulated(folder, "compendium", preset="compendium")
+    """Whole fits by turns, with the findings and with that step switched off. Medians of seven."""
+    store, out = simulated(folder, "compendium", preset="compendium")[0], folder / "costed"
 
-    def seconds(function, *arguments, **options):
+    def command(findings):
+        run(sys.executable, "-c", COMMAND, findings, "fit", store, "-o", out)
+
+    def in_process(findings, out=None):
+        bare = mock.patch("dcolbm.pipeline.fit.with_findings", lambda result, *_: result)
+        with nullcontext() if findings else bare:
+            model = dcolbm.fit(store, out)
+        return model.markers if findings else None
+
+    def seconds(fit, findings):
+        shutil.rmtree(out, ignore_errors=True)
         start = time.perf_counter()
-        return function(*arguments, **options), time.perf_counter() - start
+        fit(findings)
+        return time.perf_counter() - start
 
-    runs = []
-    for _ in range(6):
-        model, fit = seconds(dcolbm.fit, store)
-        added = model.summary["timings"]["markers_shares_and_map"]
-        bare = replace(model, abundances=None, latent=None)
-        saves = [seconds(m.save, folder / "result", True)[1] for m in (replace(model), bare)]
-        tabled = seconds(markers, replace(model))[1]
-        runs.append(
-            [fit - added, added + tabled, fit - added + saves[1], added - np.diff(saves)[0]]
-        )
-    median = pd.DataFrame(runs[1:]).median()
-    command = ("fit", store, "-o", folder / "result", "--overwrite")
-    whole = np.median([dcolbm_command(*command).seconds for _ in range(3)])
-    heading("compendium preset", "without", "markers, shares and the map add", "ratio")
-    for name, (rest, added) in {
-        "the whole command": (whole - median[3], median[3]),
-        "a warm process, with no files": median[:2],
-        "a warm process, with files and report": median[2:],
+    heading("a fit of the compendium preset", "without", "with markers, shares and the map", "adds")
+    for name, fit in {
+        "the whole command": command,
+        "a warm process, with no files": in_process,
+        "a warm process, with files and report": partial(in_process, out=out),
     }.items():
-        row(name, f"{rest:.2f} s", f"{added:.2f} s", f"{added / rest:.2f}")
+        runs = [[seconds(fit, findings) for findings in (False, True)] for _ in range(8)]
+        without, whole = np.median(runs[1:], axis=0)
+        row(name, f"{without:.2f} s", f"{whole:.2f} s", f"{whole / without - 1:.2f}")
 
 
 PARTS = {each.__name__: each for each in (panel, tree, cost, peer)}

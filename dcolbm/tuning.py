@@ -294,6 +294,15 @@ CONFOUNDING_BINS = 4  # Of a column of numbers, to tell what goes with it.
 RECURRING_UNITS = 3  # Samples, or subjects, from which a study counts as having a type.
 RECOGNISED_SHARE = 0.5  # Of those, that what was learnt on the other studies must give the type.
 
+# Time
+
+COLLINEAR = 1e-6  # Of a predictor's length. With less that is new, rounding would decide its weight.
+PENALTY_STEP = 0.85  # From one point of a front to the next.
+MOST_PARENTS = 100  # Of a node, on its path, which costs their square. Later steps can add more.
+PARENTS_PER_STEP = 0.5  # Of a node, for each step seen. With more, BIC falls for an exact fit.
+REWEIGHTINGS = 3  # Of a cognitive map.
+PARENTS_TRIED = 100  # Beyond a node's own, in each of those: the ones that its residuals pull most.
+
 # Collections
 
 MANY_TABLES = 40  # With more, fitting each alone would take most of the time.

@@ -1,0 +1,110 @@
+"""A fuzzy cognitive map, and how one is learnt from series. docs/method.md has the reasons."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, logit
+
+from dcolbm import tuning
+from dcolbm.model.lasso import lasso_path, penalty_grid
+from dcolbm.model.stepwise import stepwise
+
+
+@dataclass(frozen=True, eq=False)
+class CognitiveMap:
+    """A fuzzy cognitive map: C_i(t + 1) = σ(steepness_i Σ_j weights[j, i] C_j(t) + bias_i).
+
+    Attributes
+    ----------
+    weights : numpy.ndarray
+        `weights[j, i]` is the effect of node j on node i.
+    steepness, bias : numpy.ndarray
+        Of each node. A bias is zero unless the series call for one.
+    front : pandas.DataFrame
+        For each L1 `penalty`: the `density`, and the mean squared `error` of the logits.
+    """
+
+    weights: NDArray
+    steepness: NDArray
+    bias: NDArray
+    front: pd.DataFrame = field(repr=False)
+
+    def forecast(self, state: ArrayLike, steps: int = 1) -> NDArray:
+        """The states that follow this one, (steps, nodes)."""
+        states = [np.asarray(state, float)]
+        for _ in range(steps):
+            states.append(expit(self.steepness * (states[-1] @ self.weights) + self.bias))
+        return np.array(states[1:])
+
+
+def learn(before: NDArray, after: NDArray, steepness: float | None = None) -> CognitiveMap:
+    """From states (steps, nodes), and those that followed them."""
+    logits, clipped = logit(after), (after == after.min()) | (after == after.max())
+    slopes, front = _by_lasso(before, logits)
+    leeway = after * (1 - after) * ~clipped
+    predictors = np.column_stack([before, np.ones(len(before))])
+    unsettled = np.arange(before.shape[1])
+    for _ in range(tuning.REWEIGHTINGS if slopes[:-1].any() else 0):
+        edges = slopes[:-1][slopes[:-1] != 0]
+        prior = np.mean(edges**2), logit(min(len(edges) / slopes[:-1].size, 0.5))
+        slopes[:, unsettled], exact = _refined(
+            predictors, logits[:, unsettled], leeway[:, unsettled], slopes[:, unsettled], *prior
+        )
+        if not len(unsettled := unsettled[~exact]) or not slopes[:-1].any():
+            break
+    slopes, bias = slopes[:-1], slopes[-1]
+    # The series show only the product of a steepness and a weight.
+    least = np.maximum(np.abs(slopes).max(axis=0), 1)
+    steepnesses = least if steepness is None else np.full(len(bias), steepness)
+    return CognitiveMap(slopes / steepnesses, steepnesses, bias, front)
+
+
+def _by_lasso(before: NDArray, logits: NDArray) -> tuple[NDArray, pd.DataFrame]:
+    """Each node's slopes and then its bias, at the best BIC on its path; and the front."""
+    (n_steps, n_nodes), x, y = before.shape, before - before.mean(0), logits - logits.mean(0)
+    gram, crosses, totals = x.T @ x, y.T @ x, (y**2).sum(axis=0)
+    most = int(min(n_nodes, tuning.PARENTS_PER_STEP * n_steps, tuning.MOST_PARENTS))
+    penalties = penalty_grid(np.sqrt(totals.max()), tuning.COLLINEAR)
+    slopes, front_sizes, front_errors = np.zeros((n_nodes, n_nodes)), 0, 0.0
+    for node, (cross, total) in enumerate(zip(crosses, totals, strict=True)):
+        path = lasso_path(gram, cross, most, tuning.COLLINEAR * np.sqrt(total))
+        errors = np.maximum(total - path.weights @ cross, tuning.COLLINEAR**2 * (total or 1))
+        sizes, places = np.count_nonzero(path.weights, axis=1), path.places(penalties)
+        bic = n_steps * np.log(errors) + np.log(n_steps) * sizes
+        slopes[:, node] = path.weights[bic.argmin()]
+        front_sizes, front_errors = front_sizes + sizes[places], front_errors + errors[places]
+    front = pd.DataFrame(
+        {"penalty": penalties, "density": front_sizes / slopes.size, "error": front_errors / y.size}
+    )
+    bias = logits.mean(axis=0) - before.mean(axis=0) @ slopes
+    return np.vstack([slopes, bias]), front.drop_duplicates("density", ignore_index=True)
+
+
+def _refined(
+    predictors: NDArray, logits: NDArray, leeway: NDArray, slopes: NDArray, variance: float, log_odds: float
+) -> tuple[NDArray, NDArray]:
+    """Slopes by weighted least squares, as parents come and go; and which nodes fit exactly.
+
+    Near 0 or 1, the least noise or rounding swamps a logit, so those steps count for less.
+    """
+    forecasts = predictors @ slopes
+    gradients = np.minimum(expit(forecasts) * expit(-forecasts), leeway)
+    scales = gradients / np.sqrt(1 + gradients**2 * (slopes[:-1] ** 2).sum(axis=0))
+    residuals, sizes = scales * (logits - forecasts), np.count_nonzero(slopes, axis=0)
+    noises = np.linalg.norm(residuals, axis=0) / np.sqrt(np.maximum(len(logits) - sizes, 1))
+    rounding = tuning.COLLINEAR * scales.max(axis=0, initial=np.finfo(float).eps)
+    exact = noises < rounding
+    centred = predictors - predictors.mean(axis=0)
+    pulls = np.abs((scales * residuals).T @ centred) / (centred.std(axis=0) + tuning.COLLINEAR)
+    pulls[slopes.T != 0] = pulls[:, -1] = np.inf
+    scales /= np.maximum(noises, rounding)
+
+    refined, by_predictor = np.zeros_like(slopes), np.ascontiguousarray(predictors.T)
+    for node, pull in enumerate(pulls):
+        tried = np.argsort(-pull)[: sizes[node] + (1 if exact[node] else tuning.PARENTS_TRIED)]
+        weighed = np.vstack([by_predictor[tried], logits[:, node]]) * scales[:, node]
+        start = slopes[tried, node] != 0
+        refined[tried, node] = stepwise(weighed @ weighed.T, start, variance, log_odds)
+    return refined, exact

@@ -294,14 +294,48 @@ CONFOUNDING_BINS = 4  # Of a column of numbers, to tell what goes with it.
 RECURRING_UNITS = 3  # Samples, or subjects, from which a study counts as having a type.
 RECOGNISED_SHARE = 0.5  # Of those, that what was learnt on the other studies must give the type.
 
-# Time
+# Cognitive maps
 
-COLLINEAR = 1e-6  # Of a predictor's length. With less that is new, rounding would decide its weight.
+COLLINEAR = 1e-6  # Of a predictor's length. With less that is new, rounding would set its weight.
 PENALTY_STEP = 0.85  # From one point of a front to the next.
 MOST_PARENTS = 100  # Of a node, on its path, which costs their square. Later steps can add more.
 PARENTS_PER_STEP = 0.5  # Of a node, for each step seen. With more, BIC falls for an exact fit.
-REWEIGHTINGS = 3  # Of a cognitive map.
+REWEIGHTINGS = 3  # Of the steps, by how well their logits are known. More change little.
 PARENTS_TRIED = 100  # Beyond a node's own, in each of those: the ones that its residuals pull most.
+
+# Time. Lengths are in usual steps.
+
+TRANSITION_STEP_RATIO = 1.5  # Of a step to the usual. A missed visit is well beyond it.
+NETWORK_STEP_RATIO = 2.5  # The same for a network, whose edges still show after a missed visit.
+MOST_GROUPS = 50  # Of a grouping column, or of an input's categories.
+MOST_CLADES = 40  # The most abundant, as nodes. The rest are pooled.
+MIXED_SITES_SHARE = 0.25  # Of the visits. If so many are repeated, and unlike, they are no repeats.
+HALF_LIVES = (1, 3, 10, 1000)  # Of the moving averages in the baseline. The last is a plain mean.
+COHORT_HALF_LIFE = 0.3  # So short that the cohort's mean keeps up with a growing infant.
+RIVAL_HALF_LIVES = (0.25, 0.5, 1, 1.5, 2, 3, 5, 8, 13, 20, 1000)  # The best is the one to beat.
+RECENT_HALF_LIFE = 1.5  # Of the level that a forecast measures a source from: too short for drift.
+DRIFT_STEPS = 3  # The spline's bandwidth. Of a swing 30 steps long 2% is left, and 86% of one of 10.
+SHORTEST_SPLINE_STEP = 0.1  # Nearer visits would make the spline's equations singular.
+LEAST_VARIANCE = 0.25  # Of a node, over the median, so that none is taken for a fixed point.
+FEWEST_NODES = 4  # With three, to raise one of the others looks the same as to lower the other.
+FEWEST_STEPS = 20  # To learn edges from, and to judge them on.
+STEPS_PER_PARENT = 10  # The usual rule for a regression.
+NO_EDGE_PENALTY = 10.0  # A penalty is a correlation, so none reaches it.
+STRONG_EDGE = 0.7  # The correlation at which fronts begin.
+CLOSURE_ROUNDS = 6  # From strong edges to weak, each giving back the common change.
+EDGE_SCORE = 3  # The least z-score of an edge. Chance reaches it in three pairs of a thousand.
+DENSEST_SCORE = 0.5  # The z-score at which fronts end.
+BORNE_OUT_SCORE = 2.5  # The least of an edge in the baseline's errors, which drift can't give it.
+HOPELESS_SCORE = 1  # Edges below it are dropped together, and the others one at a time.
+FORECAST_SCORE = 2  # Standard errors by which edges must improve the forecast.
+MOST_CORRECTION = 3  # Of a log share in one step, should an input leave the range that was seen.
+FIRST_FOLD = 0.4  # Of each subject's visits: those that the first forecasts are learnt from.
+FOLDS = 4  # Of the later visits, each forecast from all before it.
+SEEN_SHARE = 0.7  # Of each subject's visits, when the forecasts' error is measured on the rest.
+EDGE_RESAMPLES = 50  # They give a stability to about 0.07.
+STRETCH_STEPS = 10  # Resampled together, where subjects are too few to resample.
+USUAL_VISITS = 30  # At the mean shares: the past that is supposed for a state that has none.
+LEAST_RESPONSE = 0.001  # A smaller log₂ fold change is not listed.
 
 # Collections
 

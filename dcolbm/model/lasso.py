@@ -64,7 +64,7 @@ def _path(
         for k in range(count):
             if fitted[k] * signs[k] < 0 and fitted[k] / slope[k] > penalty:
                 penalty, leaves = fitted[k] / slope[k], k
-        if penalty <= least_penalty or (leaves < 0 and count == most):
+        if not penalty > least_penalty or (leaves < 0 and count == most):
             break
 
         if leaves >= 0:

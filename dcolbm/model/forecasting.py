@@ -1,0 +1,178 @@
+"""A baseline that a network corrects, and the choice of that network by forecasting later times."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.arrays import pair_codes
+from dcolbm.model.activity import Activity
+from dcolbm.model.baseline import Baseline, best_half_life
+from dcolbm.model.influence import Evidence, Network, Regressions
+from dcolbm.model.lasso import penalty_grid
+from dcolbm.model.series import Series
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    baseline: Baseline
+    activity: Activity | None = None  # with a network
+    network: Network | None = None
+
+    def __call__(self, series: Series) -> NDArray:
+        """The roots of the shares at the visit after each that has one."""
+        roots = self.baseline(series)
+        if self.activity and self.network:
+            changes = self.activity.as_known(series) @ self.network.corrections
+            roots[series.steps] = _corrected(roots[series.steps], changes)
+        return roots
+
+    def ahead(self, series: Series, n_steps: int) -> NDArray:
+        """The shares after each subject's last visit, (subjects, steps, nodes)."""
+        forecasts = []
+        for _ in range(n_steps):
+            awaited = series.extended(series.shares[series.last])
+            shares = self(awaited)[awaited.last - 1] ** 2
+            forecasts.append(shares / shares.sum(axis=1, keepdims=True))
+            series = series.extended(forecasts[-1])
+        return np.stack(forecasts, axis=1)
+
+
+def _corrected(roots: NDArray, changes: NDArray) -> NDArray:
+    """With these changes in the log shares, and the same total."""
+    changed = roots * np.exp(np.clip(changes, -tuning.MOST_CORRECTION, tuning.MOST_CORRECTION) / 2)
+    return changed * (np.linalg.norm(roots, axis=1) / np.linalg.norm(changed, axis=1))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """All that is learnt from some series."""
+
+    series: Series
+    floor: float  # a share that is as good as none
+
+    @property
+    def can_find_edges(self) -> bool:
+        n_nodes, n_steps = self.series.shares.shape[1], len(self.series.steps)
+        return n_nodes >= tuning.FEWEST_NODES and n_steps >= tuning.FEWEST_STEPS
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.fit(self.series)
+
+    @cached_property
+    def activity(self) -> Activity:
+        return Activity.fit(self.series, self.floor)
+
+    @cached_property
+    def _observations(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """Each step's predictors and outcomes: in hindsight, and as a forecast knows them."""
+        series, activity = self.series, self.activity
+        reached, expected = series.shares[series.steps + 1], self.baseline(series)[series.steps] ** 2
+        errors = activity.own(activity.logs(reached) - activity.logs(expected), reached)
+        return *activity.in_hindsight(series), activity.as_known(series), errors - errors.mean(0)
+
+    def evidence(self, steps: NDArray | slice = slice(None)) -> Evidence:
+        x, y, known, errors = (each[steps] for each in self._observations)
+        return Evidence(Regressions.of(x, y), Regressions.of(known, errors), self.activity.steadiness)
+
+    @cached_property
+    def penalties(self) -> NDArray:
+        """From one that admits no edge between nodes, to one far down among chance's."""
+        least = tuning.DENSEST_SCORE / np.sqrt(len(self.series.steps))
+        return np.append(tuning.NO_EDGE_PENALTY, penalty_grid(tuning.STRONG_EDGE, least / tuning.STRONG_EDGE))
+
+    @cached_property
+    def losses(self) -> NDArray:
+        """Of each later step under each penalty, from the steps before. With no edges the mean is 1."""
+        bounds = np.linspace(tuning.FIRST_FOLD, 1, tuning.FOLDS + 1)
+        folds = [self._errors(*fold) for fold in pairwise(bounds)]
+        first = np.vstack([next(each) for each in folds])
+        usual = np.maximum(first.sum(axis=0) / max(len(first), 1), tuning.COLLINEAR * self.floor)
+        errors = chain([first], (np.vstack(each) for each in zip(*folds, strict=True)))
+        return np.array([(each / usual).mean(axis=1) for each in errors])
+
+    def _errors(self, start: float, stop: float) -> Iterator[NDArray]:
+        """The squared errors in this part of the series under each penalty, (steps, nodes)."""
+        earlier, series = replace(self, series=self.series.until(start)), self.series
+        if not earlier.can_find_edges:
+            yield from [series.shares[:0]] * len(self.penalties)
+            return
+        later = np.isin(series.steps, series.between(start, stop))
+        steps, predictors = series.steps[later], earlier.activity.as_known(series)[later]
+        roots = earlier.baseline(series)[steps]
+        for network in earlier.evidence().networks(self.penalties):
+            yield (_corrected(roots, predictors @ network.corrections) - series.roots[steps + 1]) ** 2
+
+    @cached_property
+    def chosen(self) -> int:
+        """The sparsest network within a standard error of the best, if that clearly beats none."""
+        losses = self.losses[self.penalties >= self.evidence().least_penalty]
+        if losses.shape[1] < tuning.FEWEST_STEPS:
+            return 0
+        best = losses.mean(axis=1).argmin()
+        excess, error = _mean_and_error(losses - losses[best])
+        if excess[0] <= tuning.FORECAST_SCORE * error[0]:
+            return 0
+        return int(np.argmax(excess <= error))
+
+    @cached_property
+    def networks(self) -> list[Network]:
+        return self.evidence().networks(self.penalties)
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        if not (self.can_find_edges and self.networks[self.chosen].weights.any()):
+            return Forecaster(self.baseline)
+        return Forecaster(self.baseline, self.activity, self.networks[self.chosen])
+
+    def front(self) -> pd.DataFrame:
+        """Density against error, for each penalty."""
+        size = self.series.shares.shape[1]
+        n_edges = np.array([np.count_nonzero(each.weights[:size]) for each in self.networks])
+        excess, error = _mean_and_error(self.losses - self.losses[0])
+        return pd.DataFrame(
+            {
+                "penalty": self.penalties,
+                "n_edges": n_edges,
+                "density": n_edges / (size * (size - 1)),
+                "error": 1 + excess,
+                "standard_error": error,
+                "chosen": np.arange(len(n_edges)) == self.chosen,
+            }
+        )
+
+    def resampled(self, rng: np.random.Generator) -> Network:
+        """At the chosen penalty, on subjects drawn with replacement; if few, on their stretches."""
+        units = self.series.subjects[self.series.steps]
+        few = len(np.unique(units)) < tuning.FEW_UNITS
+        units = pair_codes(units, np.arange(len(units)) // tuning.STRETCH_STEPS * few)
+        times = rng.multinomial(units.max() + 1, np.full(units.max() + 1, 1 / (units.max() + 1)))
+        evidence = self.evidence(np.repeat(np.arange(len(units)), times[units]))
+        return evidence.networks(self.penalties[[self.chosen]])[0]
+
+    def backtest(self) -> dict[str, NDArray]:
+        """Each node's mean squared error late in the series, by what was learnt before that."""
+        series, earlier = self.series, replace(self, series=self.series.until(tuning.SEEN_SHARE))
+        forecasts = {
+            "network": earlier.forecaster(series),
+            "without_edges": earlier.baseline(series),
+            "persistence": series.roots,
+            "moving_average": series.averaged(series.roots, best_half_life(earlier.series)),
+        }
+        visits = series.between(tuning.SEEN_SHARE)
+        return {
+            name: ((roots[visits] - series.roots[visits + 1]) ** 2).mean(axis=0)
+            for name, roots in forecasts.items()
+        }
+
+
+def _mean_and_error(values: NDArray) -> tuple[NDArray, NDArray]:
+    """Of each row, or NaN if it is too short to have both."""
+    frame = pd.DataFrame(values.T)
+    return frame.mean().to_numpy(), frame.sem().to_numpy()

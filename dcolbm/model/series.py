@@ -1,0 +1,122 @@
+"""Subjects followed over time, and the filters that part their slow changes from their fast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.linalg import solveh_banded
+
+from dcolbm import tuning
+from dcolbm.compiled import compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A row for each visit, in order of subject and then of time."""
+
+    subjects: NDArray
+    times: NDArray  # in usual steps
+    shares: NDArray  # (visits, nodes)
+    inputs: NDArray  # (visits, inputs)
+
+    def __getitem__(self, rows: NDArray) -> "Series":
+        return Series(self.subjects[rows], self.times[rows], self.shares[rows], self.inputs[rows])
+
+    @cached_property
+    def roots(self) -> NDArray:
+        return np.sqrt(self.shares)
+
+    @cached_property
+    def followed(self) -> NDArray:
+        """The visits that are not their subject's last."""
+        return np.flatnonzero(np.diff(self.subjects) == 0)
+
+    @cached_property
+    def steps(self) -> NDArray:
+        """The visits whose next is near enough to one step later for a network to span."""
+        lengths = np.diff(self.times)[self.followed]
+        return self.followed[about_one(lengths, tuning.NETWORK_STEP_RATIO)]
+
+    @cached_property
+    def progress(self) -> NDArray:
+        """The share of its subject's visits that each completes. A first visit has 0."""
+        of_subject = pd.Series(self.subjects).groupby(self.subjects)
+        earlier = of_subject.cumcount().to_numpy()
+        return (earlier > 0) * (earlier + 1) / of_subject.transform("size").to_numpy()
+
+    def until(self, progress: float) -> "Series":
+        return self[self.progress <= progress]
+
+    def between(self, start: float, stop: float = 1.0) -> NDArray:
+        """The visits that are followed by one in this part of its subject's progress."""
+        reached = self.progress[self.followed + 1]
+        return self.followed[(start < reached) & (reached <= stop)]
+
+    def extended(self, shares: NDArray) -> "Series":
+        """With one more visit of each subject, a step after its last and with the same inputs."""
+        last = self.last
+        return Series(
+            np.insert(self.subjects, last + 1, self.subjects[last]),
+            np.insert(self.times, last + 1, self.times[last] + 1),
+            np.insert(self.shares, last + 1, shares, axis=0),
+            np.insert(self.inputs, last + 1, self.inputs[last], axis=0),
+        )
+
+    @property
+    def last(self) -> NDArray:
+        return np.flatnonzero(np.diff(self.subjects, append=-1))
+
+    def averaged(self, values: NDArray, half_life: float) -> NDArray:
+        """Each subject's exponential moving average, up to and with each visit."""
+        return _moving_average(values, self.subjects, self.times, float(half_life))
+
+    def cohort_averaged(self, values: NDArray, half_life: float) -> NDArray:
+        """The same over all subjects together, up to and with each visit's time."""
+        order = np.argsort(self.times, kind="stable")
+        times, as_one = self.times[order], np.zeros_like(self.subjects)
+        averages = _moving_average(values[order], as_one, times, half_life)
+        return averages[np.searchsorted(times, self.times, "right") - 1]
+
+    def apart_from_cohort(self, values: NDArray) -> NDArray:
+        """Less what all subjects show at that step, as far as there are subjects to show it."""
+        at_step = pd.DataFrame(values).groupby(np.rint(self.times))
+        count = at_step[0].transform("size").to_numpy()[:, None]
+        return values - at_step.transform("mean").to_numpy() * (count - 1) / (count + 1)
+
+    def detrended(self, values: NDArray) -> NDArray:
+        """Less each subject's smoothing spline, twice over, so that slow curves leave no trace."""
+        lengths = np.maximum(np.diff(self.times), tuning.SHORTEST_SPLINE_STEP)
+        firsts = np.flatnonzero(self.subjects[2:] == self.subjects[:-2])
+        before, after = lengths[firsts], lengths[firsts + 1]
+        curvature = np.array([1 / before, -1 / before - 1 / after, 1 / after])
+        curvature *= tuning.DRIFT_STEPS**2 * np.sqrt(2 / (before + after))
+        bands = np.zeros((3, len(values)))
+        bands[0] = 1
+        for row, column in zip(*np.tril_indices(3), strict=True):
+            bands[row - column, firsts + column] += curvature[row] * curvature[column]
+        for _ in range(2):
+            values = values - solveh_banded(bands, values, lower=True)
+        return values
+
+
+def about_one(lengths: NDArray, ratio: float) -> NDArray:
+    """Whether each is within this ratio of one, either way. The ratio itself is not."""
+    return np.abs(np.log(lengths)) < np.log(ratio) - 1e-9
+
+
+@compiled
+def _moving_average(
+    values: NDArray, subjects: NDArray, times: NDArray, half_life: float
+) -> NDArray:
+    averages, weight = values.copy(), 1.0
+    for visit in range(1, len(values)):
+        if subjects[visit] != subjects[visit - 1]:
+            weight = 1.0
+            continue
+        weight = 1 + weight * 0.5 ** ((times[visit] - times[visit - 1]) / half_life)
+        for k in range(values.shape[1]):
+            earlier = averages[visit - 1, k]
+            averages[visit, k] = earlier + (values[visit, k] - earlier) / weight
+    return averages

@@ -8,12 +8,15 @@ from pandas import DataFrame, Series
 
 from dcolbm import figures as figures
 from dcolbm.api.comparing import Comparison as Comparison
+from dcolbm.api.dynamics import Dynamics as Dynamics
+from dcolbm.api.dynamics import fit_cognitive_map as fit_cognitive_map
 from dcolbm.api.model import Collection as Collection
 from dcolbm.api.model import Model as Model
 from dcolbm.api.model import load as load
 from dcolbm.api.tables import open_store as open_store
 from dcolbm.errors import InputError as InputError
 from dcolbm.estimator import LatentBlockModel as LatentBlockModel
+from dcolbm.model.cognitive_map import CognitiveMap as CognitiveMap
 from dcolbm.results.result import Result
 from dcolbm.service.step import update as update
 from dcolbm.service.tidying import tidy as tidy
@@ -104,6 +107,8 @@ def fit(
     reference: str | Sequence[str] = (),
     categories: str | Sequence[str] = (),
     numbers: str | Sequence[str] = (),
+    time: str | None = None,
+    inputs: str | Sequence[str] = (),
     compare: str | Sequence[str] = (),
     adjust_for: str | None = None,
 ) -> Model:
@@ -226,6 +231,11 @@ def fit(
         Compared columns whose numbers are codes. As COLUMNS.
     numbers : str | Sequence[str], optional
         Compared columns that are measurements. As COLUMNS.
+    time : str, optional
+        A metadata column of numbers, dates or labels such as D14: follow each subject over it.
+        As COLUMN.
+    inputs : str | Sequence[str], optional
+        Columns of known drivers, such as an antibiotic or a diet. As COLUMNS.
     compare : str | Sequence[str], optional
         Metadata columns to compare the types, blocks and shares by. As COLUMNS.
     adjust_for : str, optional
@@ -646,6 +656,74 @@ def compare(
     True
     """
 
+def dynamics(
+    model: Result | str | Path,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    subject: str | Sequence[str] = (),
+    time: str | None = None,
+    inputs: str | Sequence[str] = (),
+    seed: int = 0,
+    by: str | None = None,
+    step: float | None = None,
+    rank: Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", None] = None,
+    table: str | Sequence[str] = (),
+    start: str | Sequence[str] = (),
+    horizon: int = 5,
+    metadata: str | Path | Series | DataFrame | None = None,
+    report: bool = True,
+) -> Dynamics:
+    r"""Follow subjects over time: transitions, a network of the taxon blocks, and forecasts.
+
+    `subject` and `time` are by default those of the fit. An edge is a prediction, not a cause.
+
+    Parameters
+    ----------
+    model : Model | str | Path
+        A model, or the folder of a result.
+    out : str | Path, optional
+        A folder for the tables, the network and the report.
+    overwrite : bool, default False
+        Replace an earlier result in `out`.
+    subject : str | Sequence[str], optional
+        The metadata column, or columns, that name a series. As COLUMN.
+    time : str, optional
+        A metadata column of numbers, dates or labels such as D14: follow each subject over it.
+        As COLUMN.
+    inputs : str | Sequence[str], optional
+        Columns of known drivers, such as an antibiotic or a diet. As COLUMNS.
+    seed : int, default 0
+        The result depends on this, the input and the options alone.
+    by : str, optional
+        Give the transitions in each category of this column too. As COLUMN.
+    step : float, optional
+        The time of one step. By default, the usual time between visits.
+    rank : {'kingdom', 'phylum', 'class', 'order', 'family', 'genus', 'species'}, optional
+        Join the clades of this rank, not the taxon blocks.
+    table : str | Sequence[str], optional
+        For `rank`: the fitted table or store, if it has moved. As INPUT.
+    start : str | Sequence[str], optional
+        Forecast from this sample, not from each subject's last. As SAMPLE.
+    horizon : int, default 5
+        How many steps to forecast.
+    metadata : str | Path | Series | DataFrame, optional
+        More columns than the fit had, or newer ones.
+    report : bool, default True
+        Write report.html, which takes a few seconds.
+
+    Returns
+    -------
+    Dynamics
+
+    Examples
+    --------
+    >>> truth = dcolbm.simulate("table.tsv", samples=200, subjects=10, seed=1)
+    >>> model = dcolbm.fit("table.tsv", metadata=truth / "metadata.tsv")
+    >>> dcolbm.dynamics(model, subject="subject", time="day").summary["dynamics"]["step"]
+    1.0
+    """
+
 def info(
     data: Any,
     *,
@@ -827,6 +905,11 @@ def simulate(
     studies: int = 1,
     study_effect: float = 0.0,
     fidelity: float = 0.9,
+    subjects: int | None = None,
+    stay: float = 0.8,
+    edges: int | None = None,
+    volatility: float = 0.5,
+    missed: float = 0.1,
 ) -> Path:
     r"""Write a table with planted blocks.
 
@@ -862,11 +945,22 @@ def simulate(
         The SD of a study's log effect on a taxon.
     fidelity : float, default 0.9
         The share of taxa in their family's block.
+    subjects : int, optional
+        Make daily series of this many subjects.
+    stay : float, default 0.8
+        Their mean chance to stay in a block for a day.
+    edges : int, optional
+        Of their network. By default, one for each taxon block.
+    volatility : float, default 0.5
+        The SD of a taxon block's daily log shock.
+    missed : float, default 0.1
+        The share of the days that have no sample.
 
     Returns
     -------
     Path
-        The folder beside it that holds the planted blocks, a taxonomy, a tree and metadata.
+        The folder beside it that holds the planted blocks, a taxonomy, a tree and metadata; and
+        with `subjects`, the planted transitions and edges.
 
     Examples
     --------

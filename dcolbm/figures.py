@@ -2,6 +2,7 @@
 
 import inspect
 
+from dcolbm.report.course import flows, front, network, shares_over_time, timelines
 from dcolbm.report.structure import (
     composition,
     enrichment,
@@ -20,13 +21,18 @@ __all__ = [
     "criterion",
     "depths",
     "enrichment",
+    "flows",
+    "front",
     "merge_tree",
+    "network",
     "partition",
     "proportions",
     "rank_flow",
     "sample_map",
+    "shares_over_time",
     "stability",
     "table",
+    "timelines",
     "variance",
 ]
 
@@ -42,27 +48,36 @@ matplotlib.figure.Figure
 
 Examples
 --------
->>> truth = dcolbm.simulate("table.tsv", samples=100, studies=2, seed=1)
+>>> truth = dcolbm.simulate("table.tsv", samples=100, {design}, seed=1)
 >>> {result}
 >>> dcolbm.figures.{name}(result).savefig("{name}.png")
 """
 _PARAMETERS = {
     "model": "model : dcolbm.Model",
     "collection": "collection : dcolbm.Collection",
+    "dynamics": "dynamics : dcolbm.Dynamics",
+    "level": "level : {'type', 'block'}, optional\n    By default the types, if there are several.",
     "axis": "axis : {'samples', 'taxa'}, default 'samples'",
 }
 _COLLECTION = 'dcolbm.collection("table.tsv", metadata=truth / "metadata.tsv", by="study")'
 _RESULTS = {"partition": _COLLECTION, "proportions": f"{_COLLECTION}.models[0]"}
+_DYNAMICS = (
+    'dcolbm.dynamics(dcolbm.fit("table.tsv"), metadata=truth / "metadata.tsv",\n'
+    '...                          subject="subject", time="day")'
+)
 _MODEL = 'dcolbm.fit("table.tsv", taxonomy=truth / "taxonomy.tsv")'
 
 
 def _document(name: str) -> None:
     """The figures are all called alike, so all but the first line of their help is shared."""
     figure = globals()[name]
+    parameters = inspect.signature(figure).parameters
+    timed = "dynamics" in parameters
     figure.__doc__ = _DOCSTRING.format(
         summary=figure.__doc__,
-        parameters="\n".join(_PARAMETERS[each] for each in inspect.signature(figure).parameters),
-        result=f"result = {_RESULTS.get(name, _MODEL)}",
+        parameters="\n".join(_PARAMETERS[each] for each in parameters),
+        design="subjects=4" if timed else "studies=2",
+        result=f"result = {_DYNAMICS if timed else _RESULTS.get(name, _MODEL)}",
         name=name,
     )
 

@@ -104,6 +104,9 @@ def _checked(spec: Field[Any], value: Any) -> Any:
 
 
 _SUBJECT = "A metadata column: the samples of one subject count as one."
+_MORE_METADATA = "More columns than the fit had, or newer ones."
+_REPORT = "Write report.html, which takes a few seconds."
+_RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
 READING = ("format", "sheet", "ignore_columns", "value_column", "ranks")
 
 
@@ -185,11 +188,7 @@ class FilterOptions(SeedOptions):
         (), list, "Leave out these lineages, such as chloroplast,mitochondria.", metavar="NAMES"
     )
     min_depth: int = option(0, int, "Leave out the samples with fewer reads.")
-    rank: str | None = option(
-        None,
-        ("kingdom", "phylum", "class", "order", "family", "genus", "species"),
-        "Sum the taxa at this rank.",
-    )
+    rank: str | None = option(None, _RANKS, "Sum the taxa at this rank.")
     min_prevalence: float = option(
         0, float, "Leave out the taxa seen in fewer samples. Below 1, it is a share of them."
     )
@@ -217,7 +216,7 @@ class WorkerOptions(Options):
 
 @dataclass(frozen=True)
 class ComputeOptions(WorkerOptions):
-    report: bool = option(True, bool, "Write report.html, which takes a few seconds.")
+    report: bool = option(True, bool, _REPORT)
     scheduler: str | Any = option(
         None,
         str,
@@ -315,13 +314,52 @@ class _ByOptions(Options):
 
 @dataclass(frozen=True)
 class CompareOptions(QuestionOptions, _ByOptions):
-    metadata: "str | Path | pd.Series | pd.DataFrame | None" = option(
-        None, Path, "More columns than the fit had, or newer ones."
+    metadata: "str | Path | pd.Series | pd.DataFrame | None" = option(None, Path, _MORE_METADATA)
+
+
+@dataclass(frozen=True)
+class TimeOptions(Options):
+    time: str | None = option(
+        None,
+        str,
+        "A metadata column of numbers, dates or labels such as D14: follow each subject over it.",
+        metavar="COLUMN",
+    )
+    inputs: tuple[str, ...] = option(
+        (), list, "Columns of known drivers, such as an antibiotic or a diet.", metavar="COLUMNS"
     )
 
 
 @dataclass(frozen=True)
+class _SeriesOptions(Options):
+    subject: tuple[str, ...] = option(
+        (), list, "The metadata column, or columns, that name a series.", metavar="COLUMN"
+    )
+
+
+@dataclass(frozen=True)
+class DynamicsOptions(SeedOptions, TimeOptions, _SeriesOptions):
+    by: str | None = option(
+        None, str, "Give the transitions in each category of this column too.", metavar="COLUMN"
+    )
+    step: float | None = option(
+        None, float, "The time of one step. By default, the usual time between visits.", least=1e-9
+    )
+    rank: str | None = option(None, _RANKS, "Join the clades of this rank, not the taxon blocks.")
+    table: tuple[str, ...] = option(
+        (), list, "For --rank: the fitted table or store, if it has moved.", metavar="INPUT"
+    )
+    start: tuple[str, ...] = option(
+        (), list, "Forecast from this sample, not from each subject's last.", metavar="SAMPLE"
+    )
+    horizon: int = option(5, int, "How many steps to forecast.", least=1, most=100)
+    metadata: "str | Path | pd.Series | pd.DataFrame | None" = option(None, Path, _MORE_METADATA)
+    report: bool = option(True, bool, _REPORT)
+
+
+@dataclass(frozen=True)
 class FitOptions(
+    TimeOptions,
     QuestionOptions,
     ComputeOptions,
     PriorOptions,
@@ -356,6 +394,19 @@ class FitOptions(
         }
         return replace(asked, **inherited)
 
+    def dynamics(self) -> DynamicsOptions | None:
+        """What the fit itself was asked to follow over time."""
+        asked = DynamicsOptions(seed=self.seed)
+        return self.following(asked) if self.time or self.inputs else None
+
+    def following(self, asked: DynamicsOptions) -> DynamicsOptions:
+        """With the fit's columns where it names none. A subject's id counts within its study."""
+        own = tuple(filter(None, (self.study, self.subject))) if self.subject else ()
+        subject, time = asked.subject or own, asked.time or self.time
+        if not (subject and time):
+            raise InputError("to follow samples over time takes both --subject and --time")
+        return replace(asked, subject=subject, time=time, inputs=asked.inputs or self.inputs)
+
 
 @dataclass(frozen=True)
 class CollectionOptions(ComputeOptions, ModelOptions, FilterOptions, InputOptions):
@@ -384,3 +435,8 @@ class SimulateOptions(SeedOptions):
     studies: int = option(1, int, "How many studies the samples come from.", least=1)
     study_effect: float = option(0.0, float, "The SD of a study's log effect on a taxon.", most=10)
     fidelity: float = option(0.9, float, "The share of taxa in their family's block.", most=1)
+    subjects: int | None = option(None, int, "Make daily series of this many subjects.", least=1)
+    stay: float = option(0.8, float, "Their mean chance to stay in a block for a day.", most=1)
+    edges: int | None = option(None, int, "Of their network. By default, one for each taxon block.")
+    volatility: float = option(0.5, float, "The SD of a taxon block's daily log shock.", most=3)
+    missed: float = option(0.1, float, "The share of the days that have no sample.", most=0.9)

@@ -12,7 +12,7 @@ from dcolbm.model.hierarchy import Hierarchy
 from dcolbm.results.result import Result
 
 
-def _levels(model: Result) -> Iterator[tuple[str, NDArray, NDArray]]:
+def clade_levels(model: Result) -> Iterator[tuple[str, NDArray, NDArray]]:
     """Each level's name, each taxon's clade (-1 for none) and the clades' names; coarsest first."""
     nodes, path = model.fitted_taxa, np.zeros(len(model.fitted_taxa), int)
     names = np.array([""], object)
@@ -38,7 +38,7 @@ def _counts(clades: NDArray, n_clades: int, labels: NDArray, counted: NDArray) -
 def clades(model: Result) -> pd.DataFrame:
     """Each clade of two taxa or more: its main block, and the share of its taxa in that."""
     axis, frames = model.taxon_axis, []
-    for level, members, names in _levels(model):
+    for level, members, names in clade_levels(model):
         counts = _counts(members, len(names), axis.labels, members >= 0)
         sizes = counts.sum(axis=1)
         columns = {
@@ -60,7 +60,9 @@ def departures(model: Result) -> pd.DataFrame:
         {"level": "", "clade": "", "n_relatives": 0, "relatives_block": 0, "purity": 0.0},
         nodes.index,
     )
-    for level, members, names in _levels(model):  # A finer clade with enough relatives overrules.
+    for level, members, names in clade_levels(
+        model
+    ):  # A finer clade with enough relatives overrules.
         counts = _counts(members, len(names), axis.labels, sure)
         relatives = counts.sum(axis=1)[members] - 1
         rows = np.flatnonzero(sure & (members >= 0) & (relatives >= tuning.LEAST_RELATIVES))
@@ -86,7 +88,7 @@ def main_blocks(model: Result) -> dict[str, NDArray]:
     labels = model.taxon_axis.labels
     found: dict[str, NDArray] = {}
     above = np.full(len(labels), np.bincount(labels).argmax())
-    for level, members, names in _levels(model):
+    for level, members, names in clade_levels(model):
         if level not in RANKS and RANKS[1] in found:
             break
         mains = _counts(members, len(names), labels, members >= 0).argmax(axis=1)

@@ -17,6 +17,7 @@ from dcolbm.data.questions import Inquiry, Question
 from dcolbm.data.variables import SUBJECT_HEADING
 from dcolbm.errors import InputError, examples
 from dcolbm.io.keys import key
+from dcolbm.io.spreadsheet import rounded
 from dcolbm.model import permutation
 from dcolbm.options import CompareOptions, listed_names
 from dcolbm.results.comparison import ComparisonResult
@@ -57,7 +58,7 @@ def comparison(model: Result, metadata: pd.DataFrame, options: CompareOptions) -
     # One study has no others to learn from, and one taxon block gives nothing to learn.
     if studies and min(len(studies.values), len(model.taxon_axis.numbers)) > 1:
         tables |= recurrence(model, studies, inquiry.subjects)
-    return ComparisonResult(**{name: _rounded(table) for name, table in tables.items()})
+    return ComparisonResult(**{name: rounded(table) for name, table in tables.items()})
 
 
 def _answers(
@@ -190,9 +191,3 @@ def _warn_of_repeats(metadata: pd.DataFrame, options: CompareOptions) -> None:
                 name,
                 name,
             )
-
-
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """To the six digits that the shares are good for."""
-    numbers = table.select_dtypes(float).map(lambda value: float(f"{value:.6g}"))
-    return table.assign(**numbers)

@@ -107,6 +107,8 @@ def _refuse_early(
 ) -> None:
     """Bad options and a taken folder are found before a long read."""
     law_of(options)
+    if isinstance(options, FitOptions):
+        options.dynamics()
     memory_limit(options)
     if out is not None:
         check_free(out, overwrite)

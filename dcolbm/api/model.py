@@ -8,9 +8,11 @@ from typing import Any, Self
 import pandas as pd
 
 from dcolbm.analysis.compare import own_comparison
+from dcolbm.analysis.dynamics import own_dynamics
 from dcolbm.analysis.markers import markers
 from dcolbm.api.assigning import assign
 from dcolbm.api.comparing import Comparison
+from dcolbm.api.dynamics import Dynamics
 from dcolbm.export.files import save_collection, save_model
 from dcolbm.export.other_tools import annotate
 from dcolbm.keywords import takes
@@ -38,6 +40,8 @@ class Model(Result):
         What marks each group; each sample's reads by taxon block; and places on ten axes.
     comparison : Comparison
         What the fit's `compare` and `study` asked for.
+    dynamics : Dynamics or None
+        What the fit's `time` asked for.
     merges, path, associations : pandas.DataFrame
         As in the files of those names. `tables` has any others.
     alpha : numpy.ndarray
@@ -60,8 +64,23 @@ class Model(Result):
         """What the fit's `compare` and `study` asked for."""
         return Comparison(**own_comparison(self).tables)
 
+    @cached_property
+    def dynamics(self) -> Dynamics | None:
+        """What the fit's `time` asked for."""
+        found = own_dynamics(self)
+        return Dynamics(**vars(found)) if found else None
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds."""
+        return (
+            self.own_summary()
+            | (self.dynamics.summary if self.dynamics else {})
+            | self.record.notes
+        )
+
     def _repr_html_(self) -> str:
-        return model_html(self, self.comparison)
+        return model_html(self, self.comparison, self.dynamics)
 
     @takes(AssignOptions)
     def predict(self, data: Data, **options: Any) -> pd.DataFrame:
@@ -135,7 +154,7 @@ class Model(Result):
         >>> len(dcolbm.load("result").samples)
         200
         """
-        save_model(self, self.comparison, Path(out), overwrite, report)
+        save_model(self, self.comparison, self.dynamics, Path(out), overwrite, report)
 
 
 class Collection(CollectionResult[Model]):

@@ -15,6 +15,7 @@ from dcolbm.options import (
     AssignOptions,
     CollectionOptions,
     CompareOptions,
+    DynamicsOptions,
     FitOptions,
     IngestOptions,
     InputOptions,
@@ -122,10 +123,26 @@ def cut(result: str, out: str, overwrite: bool, **blocks: int | None) -> None:
 @flags(CompareOptions)
 def compare(result: str, out: str, **options: Any) -> None:
     """Test a result against metadata columns, and say which types recur."""
+    from dcolbm.analysis.sentences import sentences
+
     with showing_progress():
         comparison = dcolbm.compare(result, out, **options)
     click.echo(f"Wrote {', '.join(f'{name}.tsv' for name in comparison.tables)} to {out}")
-    _tell(comparison)
+    _tell(sentences(comparison))
+
+
+@commands.command()
+@click.argument("result")
+@output
+@flags(DynamicsOptions)
+def dynamics(result: str, out: str, **options: Any) -> None:
+    """Follow subjects over time: transitions, a network and forecasts."""
+    from dcolbm.analysis.chronicle import chronicle
+
+    with showing_progress():
+        found = dcolbm.dynamics(result, out, **options)
+    click.echo(f"Wrote {', '.join(f'{name}.tsv' for name in found.tables)} to {out}")
+    _tell(chronicle(found))
 
 
 @commands.command()
@@ -216,18 +233,17 @@ def _model(result: str) -> "dcolbm.Model":
 
 
 def _announce(model: "dcolbm.Model", out: str) -> None:
-    from dcolbm.analysis.sentences import verdict
+    from dcolbm.analysis.chronicle import chronicle
+    from dcolbm.analysis.sentences import sentences, verdict
 
     click.echo("Wrote {} taxon blocks x {} sample blocks to {}".format(*model.sums.shape, out))
     if said := verdict(model):
         click.echo(said)
-    _tell(model.comparison)
+    _tell(sentences(model.comparison) + (chronicle(model.dynamics) if model.dynamics else []))
 
 
-def _tell(comparison: "dcolbm.Comparison") -> None:
-    from dcolbm.analysis.sentences import sentences
-
-    for sentence, details in sentences(comparison):
+def _tell(findings: list[tuple[str, list[str]]]) -> None:
+    for sentence, details in findings:
         click.echo("\n  ".join([sentence, *details]))
 
 

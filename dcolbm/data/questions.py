@@ -12,7 +12,7 @@ from dcolbm.arrays import pair_codes
 from dcolbm.data.studies import subject_codes
 from dcolbm.data.variables import Variable, categories, variable
 from dcolbm.errors import InputError, examples
-from dcolbm.io.metadata import find_column
+from dcolbm.io.metadata import find_column, find_columns
 from dcolbm.model.sampling import Sampling
 from dcolbm.options import CompareOptions, listed_names
 
@@ -121,11 +121,9 @@ class Inquiry:
 
     def questions(self) -> list[Question]:
         options = self.options
-        by, measured = (
-            self._columns(options.by),
-            dict.fromkeys(self._columns(options.categories), False),
-        )
-        measured |= dict.fromkeys(self._columns(options.numbers), True)
+        by = find_columns(self.metadata, options.by)
+        measured = dict.fromkeys(find_columns(self.metadata, options.categories), False)
+        measured |= dict.fromkeys(find_columns(self.metadata, options.numbers), True)
         asked = [self._question(name, measured.get(name)) for name in by]
         unused = [
             value
@@ -135,13 +133,6 @@ class Inquiry:
         if unused:
             raise InputError(f"--reference: no compared column has the category {examples(unused)}")
         return asked
-
-    def _columns(self, given: tuple[str, ...]) -> list[str]:
-        """A heading may have a comma in it."""
-        names = [[each] if each in self.metadata else listed_names([each]) for each in given]
-        return list(
-            dict.fromkeys(find_column(self.metadata, name) for each in names for name in each)
-        )
 
     def _question(self, name: str, measured: bool | None) -> Question:
         for role in ("subject", "study"):

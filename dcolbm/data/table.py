@@ -1,5 +1,6 @@
 """The counts of a table, wherever they are kept."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +12,7 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import balanced_runs, holds_counts, interned, lookup, renumbered
+from dcolbm.arrays import balanced_runs, holds_counts, indicator, interned, lookup, renumbered
 from dcolbm.data.shard import InMemory, Shard, widened
 from dcolbm.parallel.executor import Executor
 
@@ -83,6 +84,11 @@ class CountTable:
             replace(shard, columns=interned(lookup(groups, shard.columns))) for shard in self.shards
         ]
         return CountTable(shards, n_groups or int(groups.max()) + 1)
+
+    def summed(self, groups: NDArray, n_groups: int) -> Iterator[csr_array]:
+        """Each shard's sums (samples, groups), in which a missing cell takes no other with it."""
+        for shard in self.shards:
+            yield shard.load() @ indicator(groups[shard.taxa], n_groups).T
 
     def rearranged(self, taxa: NDArray, samples: NDArray) -> "CountTable":
         """In memory, with its taxa and its samples in these orders."""

@@ -69,7 +69,8 @@ class Variable:
         return self.values.dtype != object
 
 
-def _typed(column: pd.Series) -> Variable:
+def as_typed(column: pd.Series) -> Variable:
+    """Each distinct text, but for those that stand for no value."""
     text = column.astype(object).fillna("").str.strip()
     codes, values = pd.factorize(text.mask(is_missing(text)), sort=True)
     values = values.astype(str)
@@ -83,12 +84,12 @@ def _typed(column: pd.Series) -> Variable:
 
 
 def categories(column: pd.Series) -> Variable:
-    return _categories(_typed(column))
+    return _categories(as_typed(column))
 
 
 def variable(column: pd.Series, measured: bool | None = None) -> Variable:
     """As numbers if it is `measured`, which by default its values and its heading show."""
-    typed = _typed(column)
+    typed = as_typed(column)
     if measured is False:
         return _categories(typed)
     numbers = as_numbers(pd.Series(typed.values, dtype=object, name=column.name))

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from dcolbm.analysis.descriptions import BlockDescriptions
-from dcolbm.arrays import indicator, lookup
+from dcolbm.arrays import lookup
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.table import CountTable
 from dcolbm.export.other_tools import sample_metadata
@@ -60,9 +61,7 @@ def _columns(model: Result, dataset: Dataset, samples: pd.DataFrame) -> list[dic
 
 def _cells(table: CountTable, blocks: NDArray) -> Iterator[list[tuple[int, int, float]]]:
     first = 0
-    for shard in table.shards:
-        # Loaded before it is summed, so that a missing cell takes no other with it.
-        sums = (shard.load() @ indicator(blocks[shard.taxa], blocks.max() + 1).T).tocoo()
+    for sums in map(coo_array, table.summed(blocks, blocks.max() + 1)):
         columns = (sums.col, first + sums.row, sums.data)
         yield list(zip(*(each.tolist() for each in columns), strict=True))
-        first += len(shard.rows)
+        first += sums.shape[0]

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -14,11 +15,14 @@ import pandas as pd
 from dcolbm.analysis.clades import clades, departures
 from dcolbm.analysis.markers import markers
 from dcolbm.export.folder import publishing
+from dcolbm.export.graphml import write_graphml
 from dcolbm.export.other_tools import sample_metadata
 from dcolbm.export.tree_files import write_tree_files
 from dcolbm.io.spreadsheet import write_tsv
+from dcolbm.options import DynamicsOptions
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
+from dcolbm.results.dynamics import DynamicsResult
 from dcolbm.results.result import Result
 from dcolbm.results.stored import write_model
 from dcolbm.version import __version__
@@ -27,13 +31,20 @@ _log = logging.getLogger(__name__)
 
 
 def save_model(
-    model: Result, comparison: ComparisonResult, out: Path, overwrite: bool, report: bool
+    model: Result,
+    comparison: ComparisonResult,
+    dynamics: DynamicsResult | None,
+    out: Path,
+    overwrite: bool,
+    report: bool,
 ) -> None:
     with publishing(out, overwrite) as folder, _writing() as writer:
         writer.result(model, folder)
         writer.tables(comparison.tables, folder)
+        if dynamics:
+            writer.dynamics(dynamics, folder)
         if report:
-            _write_report(model, folder, comparison)
+            _write_report(folder, _pages().fit_page(model, comparison, dynamics))
 
 
 def save_collection(collection: CollectionResult, out: Path, overwrite: bool, report: bool) -> None:
@@ -54,7 +65,7 @@ def save_collection(collection: CollectionResult, out: Path, overwrite: bool, re
         writer.tables(tables, folder)
         _write_summary(collection.summary, folder)
         if report:
-            _write_report(collection, folder)
+            _write_report(folder, _pages().collection_page(collection))
 
 
 def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
@@ -74,6 +85,18 @@ def save_comparison(
     comparison: ComparisonResult, options: dict[str, Any], out: Path, overwrite: bool
 ) -> None:
     _save_tables(comparison.tables, {"options": options, "dcolbm": __version__}, out, overwrite)
+
+
+def save_dynamics(
+    model: Result, dynamics: DynamicsResult, options: DynamicsOptions, out: Path, overwrite: bool
+) -> None:
+    with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
+        writer.dynamics(dynamics, folder)
+        _write_summary(
+            dynamics.summary | {"options": options.changed(), "dcolbm": __version__}, folder
+        )
+        if options.report:
+            _write_report(folder, _pages().dynamics_page(model, dynamics, options))
 
 
 def _save_tables(
@@ -109,6 +132,11 @@ class _Writer:
         self.tables(for_others, folder, keep_words=True)
         write_tree_files(model, folder)
 
+    def dynamics(self, dynamics: DynamicsResult, folder: Path) -> None:
+        self.tables(dynamics.tables, folder)
+        if dynamics.course:
+            write_graphml(*dynamics.graph(), folder / "network.graphml")
+
     def tables(
         self, tables: dict[str, pd.DataFrame], folder: Path, keep_words: bool = False
     ) -> None:
@@ -140,9 +168,11 @@ def _write_summary(summary: dict[str, Any], folder: Path) -> None:
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
 
 
-def _write_report(
-    result: Result | CollectionResult, folder: Path, comparison: ComparisonResult | None = None
-) -> None:
-    from dcolbm.report.page import page  # Matplotlib is slow to import.
+def _pages() -> ModuleType:
+    from dcolbm.report import page  # Matplotlib is slow to import.
 
-    (folder / "report.html").write_text(page(result, comparison), encoding="utf-8")
+    return page
+
+
+def _write_report(folder: Path, html: str) -> None:
+    (folder / "report.html").write_text(html, encoding="utf-8")

@@ -11,6 +11,7 @@ from dcolbm.io.grid import Grid
 from dcolbm.io.headings import CONTROL, ROW_NAMES, SAMPLE_HEADING
 from dcolbm.io.keys import key
 from dcolbm.io.matching import positions
+from dcolbm.options import listed_names
 
 # The usual spellings, and INSDC's terms, which may go on with a reason.
 NO_VALUE = re.compile(
@@ -160,6 +161,12 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
             else f"the metadata has no column {name!r}: give --metadata with one"
         )
     return matches[0]
+
+
+def find_columns(frame: pd.DataFrame, given: tuple[str, ...]) -> list[str]:
+    """From an option that lists them. A heading may have a comma in it."""
+    names = [[each] if each in frame else listed_names([each]) for each in given]
+    return list(dict.fromkeys(find_column(frame, name) for each in names for name in each))
 
 
 def as_numbers(column: pd.Series) -> pd.Series:

@@ -24,6 +24,12 @@ def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+def rounded(table: pd.DataFrame, but: Sequence[str] = ()) -> pd.DataFrame:
+    """To the six digits that shares are good for."""
+    numbers = table.select_dtypes(float).drop(columns=but, errors="ignore")
+    return table.assign(**numbers.map(lambda value: float(f"{value:.6g}")))
+
+
 def write_tsv(frame: pd.DataFrame, path: Path, keep_words: bool = False) -> int:
     """Write a table. Returns how many cells got a `'` to keep them from being formulas.
 

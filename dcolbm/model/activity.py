@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from dcolbm import tuning
+from dcolbm.model.cognitive_map import CognitiveMap
 from dcolbm.model.series import Series
 
-STEEPNESS = 4  # Of the cognitive map. With it a small change passes through σ at its own size.
+_STEEPNESS = 4  # Of the cognitive map. With it a small change passes through σ at its own size.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +56,16 @@ class Activity:
         return np.hstack([activations, *inputs])
 
 
+def acting_on_changes(weights: NDArray) -> CognitiveMap:
+    """The map whose nodes are σ of the changes. One at its usual level is ½, and moves nothing."""
+    return CognitiveMap(
+        weights, np.full(len(weights), _STEEPNESS), -_STEEPNESS / 2 * weights.sum(0)
+    )
+
+
 def _present(shares: NDArray, floor: float) -> NDArray:
     return shares / (shares + floor)
 
 
 def _activation(changes: NDArray) -> NDArray:
-    return STEEPNESS * (expit(changes) - 0.5)
+    return _STEEPNESS * (expit(changes) - 0.5)

@@ -46,7 +46,9 @@ def best_half_life(series: Series) -> float:
     visits = series.followed
 
     def error(half_life: float) -> float:
-        return ((series.averaged(series.roots, half_life)[visits] - series.roots[visits + 1]) ** 2).sum()
+        return (
+            (series.averaged(series.roots, half_life)[visits] - series.roots[visits + 1]) ** 2
+        ).sum()
 
     return min(tuning.RIVAL_HALF_LIVES, key=error)
 

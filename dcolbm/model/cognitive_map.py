@@ -29,7 +29,7 @@ class CognitiveMap:
     weights: NDArray
     steepness: NDArray
     bias: NDArray
-    front: pd.DataFrame = field(repr=False)
+    front: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
 
     def forecast(self, state: ArrayLike, steps: int = 1) -> NDArray:
         """The states that follow this one, (steps, nodes)."""
@@ -83,7 +83,12 @@ def _by_lasso(before: NDArray, logits: NDArray) -> tuple[NDArray, pd.DataFrame]:
 
 
 def _refined(
-    predictors: NDArray, logits: NDArray, leeway: NDArray, slopes: NDArray, variance: float, log_odds: float
+    predictors: NDArray,
+    logits: NDArray,
+    leeway: NDArray,
+    slopes: NDArray,
+    variance: float,
+    log_odds: float,
 ) -> tuple[NDArray, NDArray]:
     """Slopes by weighted least squares, as parents come and go; and which nodes fit exactly.
 

@@ -1,9 +1,9 @@
 """A baseline that a network corrects, and the choice of that network by forecasting later times."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,19 @@ def _corrected(roots: NDArray, changes: NDArray) -> NDArray:
     return changed * (np.linalg.norm(roots, axis=1) / np.linalg.norm(changed, axis=1))[:, None]
 
 
+class _Fold(NamedTuple):
+    """Networks that were learnt from earlier visits, and later steps to try them on."""
+
+    networks: list[Network]
+    predictors: NDArray
+    expected: NDArray  # the baseline's roots
+    reached: NDArray
+
+    def errors(self, penalty: int) -> NDArray:
+        changes = self.predictors @ self.networks[penalty].corrections
+        return (_corrected(self.expected, changes) - self.reached) ** 2
+
+
 @dataclass(frozen=True, eq=False)
 class Learner:
     """All that is learnt from some series."""
@@ -73,41 +86,54 @@ class Learner:
     def _observations(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         """Each step's predictors and outcomes: in hindsight, and as a forecast knows them."""
         series, activity = self.series, self.activity
-        reached, expected = series.shares[series.steps + 1], self.baseline(series)[series.steps] ** 2
+        reached, expected = (
+            series.shares[series.steps + 1],
+            self.baseline(series)[series.steps] ** 2,
+        )
         errors = activity.own(activity.logs(reached) - activity.logs(expected), reached)
         return *activity.in_hindsight(series), activity.as_known(series), errors - errors.mean(0)
 
     def evidence(self, steps: NDArray | slice = slice(None)) -> Evidence:
         x, y, known, errors = (each[steps] for each in self._observations)
-        return Evidence(Regressions.of(x, y), Regressions.of(known, errors), self.activity.steadiness)
+        return Evidence(
+            Regressions.of(x, y), Regressions.of(known, errors), self.activity.steadiness
+        )
 
     @cached_property
     def penalties(self) -> NDArray:
         """From one that admits no edge between nodes, to one far down among chance's."""
         least = tuning.DENSEST_SCORE / np.sqrt(len(self.series.steps))
-        return np.append(tuning.NO_EDGE_PENALTY, penalty_grid(tuning.STRONG_EDGE, least / tuning.STRONG_EDGE))
+        return np.append(
+            tuning.NO_EDGE_PENALTY, penalty_grid(tuning.STRONG_EDGE, least / tuning.STRONG_EDGE)
+        )
 
     @cached_property
     def losses(self) -> NDArray:
-        """Of each later step under each penalty, from the steps before. With no edges the mean is 1."""
+        """Of forecasts from earlier visits, (penalties, steps). With no edges their mean is 1."""
         bounds = np.linspace(tuning.FIRST_FOLD, 1, tuning.FOLDS + 1)
-        folds = [self._errors(*fold) for fold in pairwise(bounds)]
-        first = np.vstack([next(each) for each in folds])
-        usual = np.maximum(first.sum(axis=0) / max(len(first), 1), tuning.COLLINEAR * self.floor)
-        errors = chain([first], (np.vstack(each) for each in zip(*folds, strict=True)))
-        return np.array([(each / usual).mean(axis=1) for each in errors])
+        folds = [fold for part in pairwise(bounds) if (fold := self._fold(*part))]
+        if not folds:
+            return np.zeros((len(self.penalties), 0))
 
-    def _errors(self, start: float, stop: float) -> Iterator[NDArray]:
-        """The squared errors in this part of the series under each penalty, (steps, nodes)."""
+        def errors(penalty: int) -> NDArray:
+            return np.vstack([fold.errors(penalty) for fold in folds])
+
+        # Each node counts alike, however few its reads.
+        weights = 1 / np.maximum(errors(0).mean(axis=0), tuning.LEAST_ERROR * self.floor)
+        losses = np.array([errors(penalty) @ weights for penalty in range(len(self.penalties))])
+        return losses / (losses[0].mean() or 1)
+
+    def _fold(self, start: float, stop: float) -> _Fold | None:
         earlier, series = replace(self, series=self.series.until(start)), self.series
-        if not earlier.can_find_edges:
-            yield from [series.shares[:0]] * len(self.penalties)
-            return
         later = np.isin(series.steps, series.between(start, stop))
-        steps, predictors = series.steps[later], earlier.activity.as_known(series)[later]
-        roots = earlier.baseline(series)[steps]
-        for network in earlier.evidence().networks(self.penalties):
-            yield (_corrected(roots, predictors @ network.corrections) - series.roots[steps + 1]) ** 2
+        if not (earlier.can_find_edges and later.any()):
+            return None
+        return _Fold(
+            earlier.evidence().networks(self.penalties),
+            earlier.activity.as_known(series)[later],
+            earlier.baseline(series)[series.steps[later]],
+            series.roots[series.steps[later] + 1],
+        )
 
     @cached_property
     def chosen(self) -> int:

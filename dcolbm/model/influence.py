@@ -77,7 +77,9 @@ class Evidence:
         slopes, others = np.zeros_like(first.cross), ~np.eye(len(first.gram), dtype=bool)
         for penalty in np.geomspace(tuning.STRONG_EDGE, self.least_penalty, tuning.CLOSURE_ROUNDS):
             for node in range(slopes.shape[1]):
-                path = current.path(node, np.array([node]), others[node], max(penalty, self.least_penalty))
+                path = current.path(
+                    node, np.array([node]), others[node], max(penalty, self.least_penalty)
+                )
                 slopes[:, node] = current.fitted(node, np.flatnonzero(path.weights[-1]))[0]
             unexplained = (first.cross - first.gram @ slopes) @ self.steadiness
             current = replace(first, cross=first.cross - unexplained[:, None])

@@ -58,9 +58,10 @@ def _path(
         penalty, enters, leaves = 0.0, -1, -1
         for j in range(size):
             room = lengths[j] - np.sign(rest[j]) * lean[j]
-            if free[j] and room > 0 and abs(rest[j]) > penalty * room:
-                if j != left or abs(rest[j]) < (1 - collinear) * penalties[n_sets - 1] * room:
-                    penalty, enters = abs(rest[j]) / room, j
+            # One that has just left may come back, but only further down.
+            ceiling = (1 - collinear) * penalties[n_sets - 1] if j == left else np.inf
+            if free[j] and room > 0 and penalty * room < abs(rest[j]) < ceiling * room:
+                penalty, enters = abs(rest[j]) / room, j
         for k in range(count):
             if fitted[k] * signs[k] < 0 and fitted[k] / slope[k] > penalty:
                 penalty, leaves = fitted[k] / slope[k], k

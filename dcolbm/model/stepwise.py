@@ -16,8 +16,8 @@ def stepwise(moments: NDArray, start: NDArray, variance: float, log_odds: float)
     swept, taken, size = moments.copy(), start.copy(), len(start)
     for k in range(size):
         swept[k, k] += 1 / variance
-    for k in np.flatnonzero(taken):
-        _sweep(swept, k)
+        if taken[k]:
+            _sweep(swept, k)
     for _ in range(3 * size):
         pivots = np.abs(np.diag(swept)[:size])
         precisions = np.where(taken, 1 / pivots, pivots)

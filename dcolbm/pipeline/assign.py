@@ -51,13 +51,10 @@ def assign_data(model: Result, data: Data, options: AssignOptions) -> pd.DataFra
         return _assigned(model, dataset, *taxon_nodes(model, dataset), options)
 
 
-def fitted_or_placed(
-    model: Result, dataset: Dataset, nodes: NDArray, filtered: NDArray
-) -> pd.DataFrame:
-    """Each sample's `block`, `probability` and `type`, and its `node` in the model or -1.
+def fitted_rows(model: Result, dataset: Dataset) -> NDArray:
+    """Each sample's row in the model's `samples`, or -1.
 
     Another study may use the same ids, so a sample is the fit's only if it has the same depth too.
-    `nodes` and `filtered` are as `taxon_nodes` gives them.
     """
     rows = match_samples(dataset.samples, model.sample_axis.ids)
     depths = lookup(model.samples["depth"].to_numpy(), rows), table_totals(dataset.table).by_sample
@@ -68,7 +65,17 @@ def fitted_or_placed(
             examples(dataset.samples["sample_id"][namesakes]),
         )
         rows[namesakes] = -1
-    columns = ["block", "probability", "type"]
+    return rows
+
+
+def fitted_or_placed(
+    model: Result, dataset: Dataset, nodes: NDArray, filtered: NDArray
+) -> pd.DataFrame:
+    """Each sample's `block`, `probability` and `type`, and its `node` in the model or -1.
+
+    `nodes` and `filtered` are as `taxon_nodes` gives them.
+    """
+    rows, columns = fitted_rows(model, dataset), ["block", "probability", "type"]
     samples = model.samples[columns].reindex(rows).reset_index(drop=True)
     readable = dataset.counts or not model.law.needs_counts
     if (rows < 0).any() and readable and (nodes >= 0).any():

@@ -1,6 +1,7 @@
 """Comparing a stored result, with any metadata that has come since."""
 
 import logging
+from pathlib import Path
 
 import pandas as pd
 
@@ -20,17 +21,19 @@ def compare_result(model: Result, options: CompareOptions) -> ComparisonResult:
         raise InputError("name columns to compare in --by, or a --study to see which types recur")
     if not options.by:
         _ = model.types, model.reads  # A model of version 1 has neither, and says so.
-    found = comparison(model, _metadata(model, options), options)
+    found = comparison(model, merged_metadata(model, options.metadata), options)
     if not found.tables:
         raise InputError("to tell which types recur takes two studies, and two taxon blocks")
     return found
 
 
-def _metadata(model: Result, options: CompareOptions) -> pd.DataFrame:
+def merged_metadata(
+    model: Result, given: str | Path | pd.Series | pd.DataFrame | None
+) -> pd.DataFrame:
     """Of the fitted samples. A file's values go before the model's, where it has a row."""
     metadata, axis = model.metadata.copy(), model.sample_axis
     stored = {name.casefold(): name for name in metadata}
-    for frame in Annotations.named_by(InputOptions(metadata=options.metadata)).metadata:
+    for frame in Annotations.named_by(InputOptions(metadata=given)).metadata:
         joined = join_metadata(frame, axis.ids).iloc[axis.rows].reset_index(drop=True)
         for name, column in joined.items():
             own = name if name in metadata else stored.get(name.casefold(), name)

@@ -13,9 +13,11 @@ from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
 from dcolbm.arrays import lookup
 from dcolbm.data.dataset import Dataset
+from dcolbm.data.drivers import drivers
 from dcolbm.data.questions import Inquiry
 from dcolbm.data.selection import Selection
 from dcolbm.data.studies import confounded, study_codes
+from dcolbm.data.visits import Visits
 from dcolbm.inference.calibrate import calibrate
 from dcolbm.inference.divergence import divergences
 from dcolbm.inference.effects import Effects, StudyEffects
@@ -63,7 +65,7 @@ def fit_data(
         with computing(options, dataset.table.step_cost, dataset.probe) as executor:
             prepared = prepare(dataset, options, executor, earlier, cold)
             if earlier is None:
-                _check_comparison(dataset, prepared.design.selection, options)
+                _check_columns(dataset, prepared.design.selection, options)
             config = search_config(prepared, options)
             config = replace(config, checkpoints=work.checkpoints(prepared.problem, config))
             clock["prepare"] = time.perf_counter()
@@ -115,9 +117,12 @@ def prepare(
     return Prepared(problem, chosen, sound, warm, earlier_blocks)
 
 
-def _check_comparison(dataset: Dataset, selection: Selection, options: FitOptions) -> None:
-    """A column that can't be compared is found before the search, not after it."""
-    inquiry = Inquiry(dataset.described_samples.iloc[selection.samples.rows], options.comparison())
+def _check_columns(dataset: Dataset, selection: Selection, options: FitOptions) -> None:
+    """A column that can't be compared or followed is found before the search, not after it."""
+    metadata = dataset.described_samples.iloc[selection.samples.rows]
+    if following := options.dynamics():
+        drivers(metadata, following.inputs, Visits.of(metadata, following))
+    inquiry = Inquiry(metadata, options.comparison())
     inquiry.questions()
     if options.study:
         _ = inquiry.subjects

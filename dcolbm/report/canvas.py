@@ -5,6 +5,8 @@ from matplotlib.figure import Figure
 
 from dcolbm.results.result import Result
 
+GREY = "#bbbbbb"
+
 
 def canvas(
     size: tuple[float, float] = (4.4, 3.0),

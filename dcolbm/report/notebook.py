@@ -4,14 +4,16 @@ from html import escape
 
 import pandas as pd
 
+from dcolbm.analysis.chronicle import chronicle
 from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.analysis.sentences import sentences, verdict
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
+from dcolbm.results.dynamics import DynamicsResult
 from dcolbm.results.result import Result
 
 
-def model_html(model: Result, comparison: ComparisonResult) -> str:
+def model_html(model: Result, comparison: ComparisonResult, dynamics: DynamicsResult | None) -> str:
     sizes = (
         f"{len(model.taxon_axis.labels):,} taxa are in {model.sums.shape[0]} blocks, and "
         f"{len(model.sample_axis.labels):,} samples in {model.sums.shape[1]}"
@@ -24,7 +26,7 @@ def model_html(model: Result, comparison: ComparisonResult) -> str:
             for number in model.types["type"]
         ]
         html += _table(model.types.assign(markers=names))
-    return html + comparison_html(comparison)
+    return html + comparison_html(comparison) + (dynamics_html(dynamics) if dynamics else "")
 
 
 def collection_html(collection: CollectionResult) -> str:
@@ -41,6 +43,10 @@ def collection_html(collection: CollectionResult) -> str:
 
 def comparison_html(comparison: ComparisonResult) -> str:
     return "".join(_list(*each) for each in sentences(comparison))
+
+
+def dynamics_html(dynamics: DynamicsResult) -> str:
+    return "".join(_list(*each) for each in chronicle(dynamics))
 
 
 def _list(title: str, items: list[str]) -> str:

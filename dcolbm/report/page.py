@@ -14,24 +14,30 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dcolbm import tuning
+from dcolbm.analysis.chronicle import chronicle
 from dcolbm.analysis.clades import departures
 from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.analysis.sentences import sentences
-from dcolbm.options import flag
-from dcolbm.report import structure, studies, trust
+from dcolbm.options import DynamicsOptions, flag
+from dcolbm.report import course, structure, studies, trust
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
-from dcolbm.results.record import Provenance
+from dcolbm.results.dynamics import DynamicsResult
 from dcolbm.results.result import Result
 
 
-def page(result: Result | CollectionResult, comparison: ComparisonResult | None = None) -> str:
-    if isinstance(result, CollectionResult):
-        groups = [_facts(model) for model in result.models[: tuning.GROUPS_SHOWN]]
-        return _rendered("collection.html", result.models[0], collection=result, groups=groups)
-    return _rendered(
-        "fit.html", result, fit=_facts(result), compared=comparison and sentences(comparison)
-    )
+def fit_page(model: Result, comparison: ComparisonResult, dynamics: DynamicsResult | None) -> str:
+    compared = sentences(comparison)
+    return _rendered("fit.html", model, fit=_facts(model), compared=compared, dynamics=dynamics)
+
+
+def collection_page(collection: CollectionResult) -> str:
+    groups = [_facts(model) for model in collection.models[: tuning.GROUPS_SHOWN]]
+    return _rendered("collection.html", collection.models[0], collection=collection, groups=groups)
+
+
+def dynamics_page(model: Result, dynamics: DynamicsResult, options: DynamicsOptions) -> str:
+    return _rendered("dynamics.html", model, dynamics=dynamics, asked=options.changed())
 
 
 def _rendered(template: str, model: Result, **more: Any) -> str:
@@ -92,7 +98,13 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        structure=structure, studies=studies, trust=trust, tuning=tuning, command=_command
+        chronicle=chronicle,
+        course=course,
+        structure=structure,
+        studies=studies,
+        trust=trust,
+        tuning=tuning,
+        command=_command,
     )
     environment.filters.update(
         png=_png,
@@ -118,12 +130,12 @@ def _png(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _command(provenance: Provenance, verb: str) -> str:
-    words = ["dcolbm", verb, *provenance.data, "-o", "OUT"]
-    for name, value in provenance.options.items():
+def _command(verb: str, arguments: list[str], options: dict[str, Any], out: str = "OUT") -> str:
+    words = ["dcolbm", verb, *arguments, "-o", out]
+    for name, value in options.items():
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
         else:
-            for each in value if isinstance(value, list) else [value]:
+            for each in value if isinstance(value, list | tuple) else [value]:
                 words += [flag(name), str(each)]
     return shlex.join(words)

@@ -10,10 +10,8 @@ from dcolbm import tuning
 from dcolbm.analysis.clades import main_blocks
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.report.canvas import adjusted, canvas, literal, raw
+from dcolbm.report.canvas import GREY, adjusted, canvas, literal, raw
 from dcolbm.results.result import Result
-
-_GREY = "#bbbbbb"
 
 
 def _described(model: Result | BlockDescriptions) -> BlockDescriptions:
@@ -121,7 +119,7 @@ def composition(model: Result | BlockDescriptions) -> Figure:
     shares = described.composition[:, order]
     main = np.argsort(-(shares.mean(axis=1) + shares.max(axis=1) / 4))[:12]
     parts = np.vstack([shares[main], np.maximum(1 - shares[main].sum(axis=0), 0)])
-    colours, ends = [*block_colours(len(main)), _GREY], np.cumsum(parts, axis=0)
+    colours, ends = [*block_colours(len(main)), GREY], np.cumsum(parts, axis=0)
     figure, axes = canvas((7.2, max(2.5, 0.16 * len(order)) + 0.7), (1.8, 1.9, 0.55, 0.1))
     boxes = [
         [

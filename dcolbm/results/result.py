@@ -32,7 +32,7 @@ from dcolbm.results.types import Types
 T = TypeVar("T")
 
 
-def _needed(part: T | None, name: str) -> T:
+def needed(part: T | None, name: str) -> T:
     if part is None:
         raise InputError(f"this model was stored before there were {name}: fit the table again")
     return part
@@ -145,7 +145,7 @@ class Result:
     @cached_property
     def types(self) -> pd.DataFrame:
         """Every type: its blocks, its size, its stability, and its separation from the nearest."""
-        return _needed(self.typing, "types").table(self.sample_axis)
+        return needed(self.typing, "types").table(self.sample_axis)
 
     @property
     def levels(self) -> dict[str, tuple[NDArray, NDArray]]:
@@ -156,11 +156,11 @@ class Result:
 
     @property
     def reads(self) -> Abundances:
-        return _needed(self.abundances, "shares and markers")
+        return needed(self.abundances, "shares and markers")
 
     @property
     def positions(self) -> LatentMap:
-        return _needed(self.latent, "maps")
+        return needed(self.latent, "maps")
 
     @cached_property
     def shares(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The planted truth, and counts drawn from it. docs/method.md gives the model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.options import SimulateOptions
 from dcolbm.simulation.clades import Clades
+from dcolbm.simulation.course import Course
 
 _SIZES = ("taxa", "samples", "taxon_blocks", "sample_blocks", "richness")
 _PRESETS = {"small": (600, 800, 6, 5, 80), "compendium": (4_680, 168_464, 12, 10, 55.2)}
@@ -28,6 +29,7 @@ class Community:
     studies: NDArray
     abundances: NDArray
     alpha: NDArray
+    course: Course | None = None
 
     @classmethod
     def plant(cls, options: SimulateOptions) -> "Community":
@@ -49,7 +51,7 @@ class Community:
             taxon_blocks = rng.permutation(families)[clades.families]
         strays = np.flatnonzero(rng.random(n_taxa) > options.fidelity)
         taxon_blocks[strays] = rng.permutation(taxon_blocks[strays])
-        return cls(
+        community = cls(
             options,
             richness,
             clades,
@@ -58,6 +60,13 @@ class Community:
             _unequal_runs(n_samples, options.studies, rng),
             rng.lognormal(0, options.abundance_sd, n_taxa),
             rng.lognormal(0, options.effect, (n_taxon_blocks, n_sample_blocks)),
+        )
+        if not options.subjects:
+            return community
+        course = Course.plant(options, n_samples, (n_taxon_blocks, n_sample_blocks))
+        studies = _unequal_runs(options.subjects, options.studies, rng)[course.subjects]
+        return replace(
+            community, sample_blocks=course.sample_blocks, studies=studies, course=course
         )
 
     def counts(self) -> Iterator[csr_array]:
@@ -75,12 +84,14 @@ class Community:
                 odds = (self.abundances * effects)[:, None] * self.alpha[self.taxon_blocks]
                 shares = odds / odds.sum(axis=0)
                 colonists, reached = colonists or self._colonists(shares), shares.T.cumsum(axis=1)
-            for run in np.array_split(self.sample_blocks[samples], -(-len(samples) // step)):
+            for run in np.array_split(samples, -(-len(samples) // step)):
                 yield self._draw(run, colonists, reached, rng)
 
     def _colonists(self, shares: NDArray) -> float:
         """How many draws a sample needs, on average, to hold `richness` distinct taxa."""
-        weights = np.bincount(self.sample_blocks) / len(self.sample_blocks)
+        weights = np.bincount(self.sample_blocks, minlength=shares.shape[1]) / len(
+            self.sample_blocks
+        )
 
         def excess(log_draws: float) -> float:
             return -np.expm1(-np.exp(log_draws) * shares).sum(axis=0) @ weights - self.richness
@@ -91,8 +102,9 @@ class Community:
         return float(np.exp(brentq(excess, -1, most, xtol=1e-3)))
 
     def _draw(
-        self, blocks: NDArray, colonists: float, reached: NDArray, rng: np.random.Generator
+        self, samples: NDArray, colonists: float, reached: NDArray, rng: np.random.Generator
     ) -> csr_array:
+        blocks = self.sample_blocks[samples]
         rows = np.repeat(np.arange(len(blocks)), np.maximum(rng.poisson(colonists, len(blocks)), 1))
         taxa, row_blocks = np.empty(len(rows), np.int64), blocks[rows]
         for block, cumulative in enumerate(reached):
@@ -101,6 +113,9 @@ class Community:
             taxa[here] = rng.permutation(draws)
         table = csr_array((np.ones(len(rows)), (rows, taxa)), (len(blocks), reached.shape[1]))
         table.data *= rng.lognormal(0, self.options.noise, table.nnz)
+        if self.course:
+            of_cell = np.repeat(samples, np.diff(table.indptr))
+            table.data *= np.exp(self.course.levels[of_cell, self.taxon_blocks[table.indices]])
         depths = rng.lognormal(np.log(_MEDIAN_DEPTH), self.options.depth_sd, len(blocks))
         scale = np.repeat(depths / table.sum(axis=1), np.diff(table.indptr))
         table.data = rng.poisson(table.data * scale)

@@ -35,7 +35,8 @@ def simulate(out: str | Path, **options: Any) -> Path:
     Returns
     -------
     Path
-        The folder beside it that holds the planted blocks, a taxonomy, a tree and metadata.
+        The folder beside it that holds the planted blocks, a taxonomy, a tree and metadata; and
+        with `subjects`, the planted transitions and edges.
 
     Examples
     --------
@@ -53,7 +54,6 @@ def simulate(out: str | Path, **options: Any) -> Path:
     community = Community.plant(SimulateOptions.of(options))
     taxa = [f"ASV{k + 1}" for k in range(len(community.taxon_blocks))]
     samples = [f"S{k + 1}" for k in range(len(community.sample_blocks))]
-    lineages = community.clades.lineages()
     _log.info("Simulating %s taxa x %s samples", f"{len(taxa):,}", f"{len(samples):,}")
 
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -66,18 +66,25 @@ def simulate(out: str | Path, **options: Any) -> Path:
             )
             add_tables(staged, [(stem(out), table)])
         staged_truth.mkdir()
-        for name, columns in {
-            "taxa": {"taxon_id": taxa, "block": community.taxon_blocks + 1},
-            "samples": {"sample_id": samples, "block": community.sample_blocks + 1},
-            "taxonomy": {"Feature ID": taxa, "Taxon": lineages},
-            "metadata": {
-                "sample_id": samples,
-                "study": [f"study{k + 1}" for k in community.studies],
-            },
-        }.items():
+        for name, columns in _truth(community, taxa, samples).items():
             write_tsv(pd.DataFrame(columns), staged_truth / f"{name}.tsv")
         (staged_truth / "tree.nwk").write_text(community.clades.newick(taxa))
     return truth
+
+
+def _truth(community: Community, taxa: list[str], samples: list[str]) -> dict[str, dict[str, Any]]:
+    """Columns, by the names of their files."""
+    files: dict[str, dict[str, Any]] = {
+        "taxa": {"taxon_id": taxa, "block": community.taxon_blocks + 1},
+        "samples": {"sample_id": samples, "block": community.sample_blocks + 1},
+        "taxonomy": {"Feature ID": taxa, "Taxon": community.clades.lineages()},
+        "metadata": {"sample_id": samples, "study": [f"study{k + 1}" for k in community.studies]},
+    }
+    if course := community.course:
+        subjects = [f"subject{k + 1}" for k in course.subjects]
+        files["metadata"] |= {"subject": subjects, "day": course.days}
+        files |= course.truth()
+    return files
 
 
 def _write_text(

@@ -1,0 +1,117 @@
+"""A result's course over time in words, for the terminal, the notebook and the report."""
+
+from typing import Any
+
+import pandas as pd
+
+from dcolbm import tuning
+from dcolbm.analysis.descriptions import short
+from dcolbm.data.times import span
+from dcolbm.results.dynamics import EVERYONE, DynamicsResult, of_everyone
+
+Finding = tuple[str, list[str]]
+
+
+def chronicle(found: DynamicsResult) -> list[Finding]:
+    """Sentences, each with its details."""
+    done = found.summary["dynamics"]
+    said = [_of_visits(done), _of_transitions(found, done)]
+    if not found.course:
+        return [*said, ("This model is too old to have shares: fit again for a network", [])]
+    return [*said, _of_network(found.edges, done), _of_forecasts(found.summary["forecast_error"])]
+
+
+def _counted(count: int, one: str) -> str:
+    return f"{count:,} {one}{'s' * (count != 1)}"
+
+
+def _of_visits(done: dict[str, Any]) -> Finding:
+    details = [f"{done['time']} was read as {done['time_read_as']}"]
+    if count := done["n_samples_left_out"]:
+        details.append(f"Left out, for want of a subject or a time: {_counted(count, 'sample')}")
+    if count := done["n_repeated_visits"]:
+        details.append(
+            f"Samples that share a subject and a time are one visit ({count:,} such), with their "
+            "mean shares and the deepest one's type"
+        )
+    if done["n_gaps"] or done["n_short_steps"]:
+        details.append(
+            f"Transitions count the {done['n_steps']:,} steps of about that length, and not "
+            f"{done['n_gaps']:,} longer gaps or {done['n_short_steps']:,} shorter steps"
+        )
+    size = f"{_counted(done['n_subjects'], 'subject')} made {done['n_visits']:,} visits"
+    return f"{size}, with a usual step of {span(done['step'], done['time_unit'])}", details
+
+
+def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
+    level, unit = found.main_level, done["time_unit"]
+    moves = found.transitions[found.transitions["level"] == level].rename(columns={"from": "state"})
+    moves = moves.assign(moved=moves["count"] * (moves["state"] != moves["to"]))
+    totals = moves.groupby("group", sort=False)[["moved", "count"]].sum()
+    rates = totals["moved"] / totals["count"]
+    likeliest = moves.sort_values("moved").groupby(["group", "state"]).last()
+    stays = of_everyone(found.dwell_times, level)
+    details = []
+    for stay in stays.nlargest(tuning.EFFECTS_SHOWN, "n_steps").itertuples():
+        name, move = f"{level.capitalize()} {stay.state}", likeliest.loc[EVERYONE, stay.state]
+        if not stay.n_left:
+            details.append(f"{name} was not seen to end, in {_counted(stay.n_steps, 'step')}")
+            continue
+        interval = f" (95%: {stay.low:.3g} to {stay.high:.3g})" * pd.notna(stay.high)
+        details.append(
+            f"{name} lasts {span(float(f'{stay.dwell_time:.3g}'), unit)} on average{interval}, and "
+            f"most often gives way to {level} {move['to']} ({move['moved']} of {stay.n_left} times)"
+        )
+    if len(rates) > 1:
+        each = (
+            f"{rate:.0%} in {group}" for group, rate in rates[1 : 1 + tuning.EFFECTS_SHOWN].items()
+        )
+        details.append(f"By {done['grouped_by']}, it changes at {', '.join(each)}")
+    if done["n_subjects"] == 1:
+        details.append("The intervals are of this subject alone")
+    return f"The {level} changes at {rates[EVERYONE]:.0%} of the steps", details
+
+
+def _of_network(edges: pd.DataFrame, done: dict[str, Any]) -> Finding:
+    kind = "taxon blocks" if done["nodes"] == "taxon_block" else f"clades ({done['nodes']})"
+    nodes = f"the {done['n_nodes']} {kind}"
+    if not done["edges_sought"]:
+        needed = f"{tuning.FEWEST_NODES} {kind} and {tuning.FEWEST_STEPS} steps"
+        had = f"{done['n_nodes']} and {done['n_network_steps']:,}"
+        return f"No edge was sought: a network takes {needed}, and there are {had}", []
+    sentence = f"No edge between {nodes} improves the forecast, so none is reported"
+    if count := done["n_edges"]:
+        sentence = (
+            f"{_counted(count, 'edge')} between {nodes} improve{'s' * (count == 1)} the forecast"
+        )
+    if done["n_inputs"]:
+        sentence += f". The inputs have {_counted(done['n_input_edges'], 'edge')}"
+    details = list(map(_of_edge, edges[: tuning.EFFECTS_SHOWN].itertuples()))
+    if len(edges) > len(details):
+        details.append(f"edges.tsv has {len(edges) - len(details):,} more")
+    return sentence, details + ["An edge is a prediction, not a proven cause"] * bool(details)
+
+
+def _of_edge(edge: Any) -> str:
+    def named(node: str, taxa: str) -> str:
+        return f"taxon block {node} ({short(taxa)})" if node.isdigit() and taxa else node
+
+    source, target = named(edge.source, edge.source_taxa), named(edge.target, edge.target_taxa)
+    return (
+        f"After {'' if edge.kind == 'input' and '=' in source else 'a rise in '}{source}, {target} "
+        f"{'rises' if edge.weight > 0 else 'falls'} (weight {edge.weight:.2g}, stability "
+        f"{edge.stability:.2f})"
+    )
+
+
+def _of_forecasts(errors: dict[str, float]) -> Finding:
+    rival = min(errors["persistence"], errors["moving_average"])
+    if not rival:
+        return "The shares never change, so there is nothing to forecast", []
+    sentence = (
+        f"On each subject's last {1 - tuning.SEEN_SHARE:.0%} of visits, unseen, the forecasts have "
+        f"{errors['network'] / rival:.2f} of the error of the better of persistence and a "
+        "moving average"
+    )
+    apart = errors["without_edges"] != errors["network"]
+    return sentence, [f"Without edges they have {errors['without_edges'] / rival:.2f}"] * apart

@@ -1,0 +1,144 @@
+"""A result over time: its transitions, its network and its forecasts."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from dcolbm.analysis import influences, transitions
+from dcolbm.analysis.influences import Nodes
+from dcolbm.data.drivers import drivers
+from dcolbm.data.visits import Visits
+from dcolbm.errors import InputError
+from dcolbm.io.spreadsheet import rounded
+from dcolbm.model.forecasting import Learner
+from dcolbm.model.series import Series
+from dcolbm.options import DynamicsOptions
+from dcolbm.results.dynamics import Course, DynamicsResult
+from dcolbm.results.result import Result
+
+_log = logging.getLogger(__name__)
+
+
+def own_dynamics(model: Result) -> DynamicsResult | None:
+    """What the fit's `time` asked for, if anything. No fit is lost for a column's sake."""
+    if not (options := model.record.provenance.settings.dynamics()):
+        return None
+    try:
+        return dynamics(model, model.metadata, options)
+    except InputError as error:
+        _log.warning("The samples were not followed over time: %s", error)
+        return None
+
+
+def dynamics(
+    model: Result, metadata: pd.DataFrame, options: DynamicsOptions, nodes: Nodes | None = None
+) -> DynamicsResult:
+    """`metadata` has a row for each fitted sample. The `nodes` are by default the taxon blocks."""
+    visits = Visits.of(metadata, options)
+    inputs = drivers(metadata, options.inputs, visits)
+    groups = transitions.grouping(metadata, options.by) if options.by else None
+    timeline = transitions.timeline(model, visits, groups)
+    moves = transitions.transitions(model, visits, timeline)
+    tables = {"transitions": moves, "dwell_times": transitions.dwell_times(moves, visits.step)}
+    done, measured, course = _what_was_done(visits, groups.name if groups else None), {}, None
+    if model.abundances:
+        nodes = nodes or Nodes.of_blocks(model)
+        series = Series(
+            visits.subjects,
+            (visits.times - visits.times.min()) / visits.step,
+            visits.means(nodes.shares),
+            inputs.to_numpy(),
+        )
+        floor = 1 / (model.reads.common_depth or np.median(model.reads.richness))
+        learner, of_sample = (
+            Learner(series, floor),
+            pd.Series(visits.of_sample, model.fitted_samples["sample_id"]),
+        )
+        with threadpool_limits(1):  # So that the result does not depend on the cores.
+            course = Course(series, learner.forecaster, nodes.headings, of_sample)
+            errors = learner.backtest()
+            tables |= _network(learner, nodes, list(inputs), errors, options)
+            tables["forecasts"] = _forecasts(course, visits, timeline, moves, options)
+        done |= _of_network(learner, nodes, tables["edges"])
+        measured = {
+            "forecast_error": {name: float(f"{each.sum():.6g}") for name, each in errors.items()}
+        }
+    summary = {**measured, "dynamics": done}
+    tables = {name: rounded(table, ["time"]) for name, table in tables.items()}
+    return DynamicsResult(timeline=timeline, **tables, summary=summary, course=course)
+
+
+def _what_was_done(visits: Visits, grouped_by: str | None) -> dict[str, Any]:
+    uncounted = visits.lengths[~np.isin(visits.followed, visits.steps)]
+    return {
+        "time": visits.clock.name,
+        "time_read_as": visits.clock.read_as,
+        "time_unit": visits.clock.unit,
+        "step": visits.step,
+        "grouped_by": grouped_by,
+        "n_subjects": int(visits.subjects.max()) + 1,
+        "n_visits": len(visits.times),
+        "n_steps": len(visits.steps),
+        "n_gaps": int((uncounted > visits.step).sum()),
+        "n_short_steps": int((uncounted < visits.step).sum()),
+        "n_repeated_visits": int((visits.sizes > 1).sum()),
+        "n_samples_left_out": int((visits.of_sample < 0).sum()),
+    }
+
+
+def _network(
+    learner: Learner,
+    nodes: Nodes,
+    inputs: list[str],
+    errors: dict[str, NDArray],
+    options: DynamicsOptions,
+) -> dict[str, pd.DataFrame]:
+    facts = {"node": nodes.ids, "taxa": nodes.taxa, "share": learner.series.shares.mean(axis=0)}
+    facts |= {"memory": learner.baseline.memory}
+    facts |= {f"error_{name}": values for name, values in errors.items()}
+    return {
+        "nodes": pd.DataFrame(facts),
+        "edges": influences.edges(learner, nodes, inputs, options.seed),
+        "front": learner.front() if learner.can_find_edges else pd.DataFrame(),
+        "responses": influences.responses(learner, nodes, options.horizon),
+    }
+
+
+def _of_network(learner: Learner, nodes: Nodes, edges: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "nodes": nodes.kind,
+        "n_nodes": len(nodes.ids),
+        "n_network_steps": len(learner.series.steps),
+        "edges_sought": learner.can_find_edges,
+        "n_edges": int((edges["kind"] != "input").sum()),
+        "n_inputs": learner.series.inputs.shape[1],
+        "n_input_edges": int((edges["kind"] == "input").sum()),
+    }
+
+
+def _forecasts(
+    course: Course,
+    visits: Visits,
+    timeline: pd.DataFrame,
+    moves: pd.DataFrame,
+    options: DynamicsOptions,
+) -> pd.DataFrame:
+    """A row for each later step of each start: by default, each subject's last visit."""
+    if options.start:
+        starts = np.array([course.visit_of(name) for name in options.start])
+        shares = np.array([course.after(visit, options.horizon) for visit in starts])
+    else:
+        starts, shares = course.series.last, course.forecaster.ahead(course.series, options.horizon)
+    rows, steps = (
+        np.repeat(starts, options.horizon),
+        np.tile(np.arange(options.horizon) + 1, len(starts)),
+    )
+    table = timeline.loc[rows, ["subject", "sample_id"]].reset_index(drop=True).assign(step=steps)
+    table["time"] = visits.clock.shown(visits.times[rows] + steps * visits.step)
+    types = transitions.type_chances(moves, timeline["type"].to_numpy(int)[starts], options.horizon)
+    shares = pd.DataFrame(shares.reshape(len(rows), -1), columns=course.headings)
+    return pd.concat([table, types, shares], axis=1)

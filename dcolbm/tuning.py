@@ -305,8 +305,12 @@ PARENTS_TRIED = 100  # Beyond a node's own, in each of those: the ones that its 
 
 # Time. Lengths are in usual steps.
 
-TRANSITION_STEP_RATIO = 1.5  # Of a step to the usual. A missed visit is well beyond it.
-NETWORK_STEP_RATIO = 2.5  # The same for a network, whose edges still show after a missed visit.
+LIKE_STEPS_RATIO = 1.5  # Of two times between visits that are taken as meant to be the same.
+LONGEST_PAIR = 6  # Visits further apart tell little of a single step, and slow its estimate.
+NETWORK_STEP = (0.4, 2.5)  # The least and the most: edges still show after one missed visit.
+JACKKNIFE_PARTS = 50  # Of the subjects, each left out in turn. More would narrow no interval.
+MARKOV_TOLERANCE = 1e-7  # Of a chance. The jackknife's differences are far larger.
+MARKOV_ITERATIONS = 200  # With a tenth of the visits missed, about ten are needed.
 MOST_GROUPS = 50  # Of a grouping column, or of an input's categories.
 MOST_CLADES = 40  # The most abundant, as nodes. The rest are pooled.
 MIXED_SITES_SHARE = 0.25  # Of the visits. If so many are repeated, and unlike, they are no repeats.

@@ -34,11 +34,17 @@ def _of_visits(done: dict[str, Any]) -> Finding:
             f"Samples that share a subject and a time are one visit ({count:,} such), with their "
             "mean shares and the deepest one's type"
         )
-    if done["n_gaps"] or done["n_short_steps"]:
-        details.append(
-            f"Transitions count the {done['n_steps']:,} steps of about that length, and not "
-            f"{done['n_gaps']:,} longer gaps or {done['n_short_steps']:,} shorter steps"
-        )
+    pairs = f"Transitions come from {_counted(done['n_pairs'], 'pair')} of consecutive visits"
+    if count := done["n_bridged"]:
+        pairs += f", of which {count:,} span two steps or more and are allowed for as such"
+    details.append(pairs)
+    unused = {
+        "under half a step apart": done["n_too_near"],
+        f"over {tuning.LONGEST_PAIR} steps apart": done["n_too_far"],
+    }
+    if any(unused.values()):
+        each = (f"{_counted(count, 'pair')} {why}" for why, count in unused.items() if count)
+        details.append(f"Not counted: {', and '.join(each)}")
     size = f"{_counted(done['n_subjects'], 'subject')} made {done['n_visits']:,} visits"
     return f"{size}, with a usual step of {span(done['step'], done['time_unit'])}", details
 
@@ -52,10 +58,10 @@ def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
     likeliest = moves.sort_values("moved").groupby(["group", "state"]).last()
     stays = of_everyone(found.dwell_times, level)
     details = []
-    for stay in stays.nlargest(tuning.EFFECTS_SHOWN, "n_steps").itertuples():
+    for stay in stays.nlargest(tuning.EFFECTS_SHOWN, "n_pairs").sort_index().itertuples():
         name, move = f"{level.capitalize()} {stay.state}", likeliest.loc[EVERYONE, stay.state]
         if not stay.n_left:
-            details.append(f"{name} was not seen to end, in {_counted(stay.n_steps, 'step')}")
+            details.append(f"{name} was not seen to end, in {_counted(stay.n_pairs, 'pair')}")
             continue
         interval = f" (95%: {stay.low:.3g} to {stay.high:.3g})" * pd.notna(stay.high)
         details.append(
@@ -64,12 +70,12 @@ def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
         )
     if len(rates) > 1:
         each = (
-            f"{rate:.0%} in {group}" for group, rate in rates[1 : 1 + tuning.EFFECTS_SHOWN].items()
+            f"{rate:.0%} for {group}" for group, rate in rates[1 : 1 + tuning.EFFECTS_SHOWN].items()
         )
-        details.append(f"By {done['grouped_by']}, it changes at {', '.join(each)}")
+        details.append(f"By {done['grouped_by']}, it changes in {', '.join(each)}")
     if done["n_subjects"] == 1:
         details.append("The intervals are of this subject alone")
-    return f"The {level} changes at {rates[EVERYONE]:.0%} of the steps", details
+    return f"The {level} changes in {rates[EVERYONE]:.0%} of those pairs", details
 
 
 def _of_network(edges: pd.DataFrame, done: dict[str, Any]) -> Finding:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from dcolbm import tuning
 from dcolbm.analysis import influences, transitions
 from dcolbm.analysis.influences import Nodes
 from dcolbm.data.drivers import drivers
@@ -18,7 +18,7 @@ from dcolbm.model.forecasting import Learner
 from dcolbm.model.series import Series
 from dcolbm.options import DynamicsOptions
 from dcolbm.results.dynamics import Course, DynamicsResult
-from dcolbm.results.result import Result
+from dcolbm.results.result import Result, needed
 
 _log = logging.getLogger(__name__)
 
@@ -42,38 +42,43 @@ def dynamics(
     inputs = drivers(metadata, options.inputs, visits)
     groups = transitions.grouping(metadata, options.by) if options.by else None
     timeline = transitions.timeline(model, visits, groups)
-    moves = transitions.transitions(model, visits, timeline)
-    tables = {"transitions": moves, "dwell_times": transitions.dwell_times(moves, visits.step)}
-    done, measured, course = _what_was_done(visits, groups.name if groups else None), {}, None
-    if model.abundances:
-        nodes = nodes or Nodes.of_blocks(model)
-        series = Series(
-            visits.subjects,
-            (visits.times - visits.times.min()) / visits.step,
-            visits.means(nodes.shares),
-            inputs.to_numpy(),
-        )
-        floor = 1 / (model.reads.common_depth or np.median(model.reads.richness))
-        learner, of_sample = (
-            Learner(series, floor),
-            pd.Series(visits.of_sample, model.fitted_samples["sample_id"]),
-        )
-        with threadpool_limits(1):  # So that the result does not depend on the cores.
-            course = Course(series, learner.forecaster, nodes.headings, of_sample)
-            errors = learner.backtest()
+    done = _what_was_done(visits, groups.name if groups else None)
+    summary, course = {"dynamics": done}, None
+    with threadpool_limits(1):  # So that the result does not depend on the cores.
+        moves = transitions.transitions(model, visits, timeline)
+        tables = {"transitions": moves, "dwell_times": transitions.dwell_times(moves, visits.step)}
+        if model.abundances:
+            nodes = nodes or Nodes.of_blocks(model)
+            learner = _learner(model, visits, nodes, inputs, timeline)
+            by_id = pd.Series(visits.of_sample, model.fitted_samples["sample_id"])
+            course = Course(learner.series, learner.forecaster, nodes.headings, by_id)
+            errors = pd.DataFrame(learner.backtest())
             tables |= _network(learner, nodes, list(inputs), errors, options)
             tables["forecasts"] = _forecasts(course, visits, timeline, moves, options)
-        done |= _of_network(learner, nodes, tables["edges"])
-        measured = {
-            "forecast_error": {name: float(f"{each.sum():.6g}") for name, each in errors.items()}
-        }
-    summary = {**measured, "dynamics": done}
-    tables = {name: rounded(table, ["time"]) for name, table in tables.items()}
+            done |= _of_network(learner, nodes, tables["edges"])
+            summary["forecast_error"] = rounded(errors.agg(["sum"])).loc["sum"].to_dict()
+    tables = {name: rounded(table, but=["time"]) for name, table in tables.items()}
     return DynamicsResult(timeline=timeline, **tables, summary=summary, course=course)
 
 
+def _learner(
+    model: Result, visits: Visits, nodes: Nodes, inputs: pd.DataFrame, timeline: pd.DataFrame
+) -> Learner:
+    types = needed(model.typing, "types")
+    regimes = types.regimes()[pd.Index(types.numbers).get_indexer(timeline["type"])]
+    series = Series(
+        visits.subjects,
+        (visits.times - visits.times.min()) / visits.step,
+        visits.means(nodes.shares),
+        inputs.to_numpy(),
+        np.eye(regimes.max() + 1)[regimes],
+    )
+    one_read = 1 / (model.reads.common_depth or np.median(model.reads.richness))
+    return Learner(series, one_read)
+
+
 def _what_was_done(visits: Visits, grouped_by: str | None) -> dict[str, Any]:
-    uncounted = visits.lengths[~np.isin(visits.followed, visits.steps)]
+    n_steps = visits.n_steps[visits.followed]
     return {
         "time": visits.clock.name,
         "time_read_as": visits.clock.read_as,
@@ -82,9 +87,10 @@ def _what_was_done(visits: Visits, grouped_by: str | None) -> dict[str, Any]:
         "grouped_by": grouped_by,
         "n_subjects": int(visits.subjects.max()) + 1,
         "n_visits": len(visits.times),
-        "n_steps": len(visits.steps),
-        "n_gaps": int((uncounted > visits.step).sum()),
-        "n_short_steps": int((uncounted < visits.step).sum()),
+        "n_pairs": len(visits.paired),
+        "n_bridged": int((visits.n_steps[visits.paired] > 1).sum()),
+        "n_too_far": int((n_steps > tuning.LONGEST_PAIR).sum()),
+        "n_too_near": int((n_steps == 0).sum()),
         "n_repeated_visits": int((visits.sizes > 1).sum()),
         "n_samples_left_out": int((visits.of_sample < 0).sum()),
     }
@@ -94,7 +100,7 @@ def _network(
     learner: Learner,
     nodes: Nodes,
     inputs: list[str],
-    errors: dict[str, NDArray],
+    errors: pd.DataFrame,
     options: DynamicsOptions,
 ) -> dict[str, pd.DataFrame]:
     facts = {"node": nodes.ids, "taxa": nodes.taxa, "share": learner.series.shares.mean(axis=0)}

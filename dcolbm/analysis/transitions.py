@@ -33,7 +33,7 @@ def timeline(model: Result, visits: Visits, groups: Variable | None) -> pd.DataF
     table = pd.DataFrame({"subject": visits.names, "time": visits.clock.shown(visits.times)})
     table = table.join(samples.loc[leaders, ["sample_id", "type", "block"]].reset_index(drop=True))
     table["n_samples"] = visits.sizes
-    table["starts_step"] = np.isin(table.index, visits.steps)
+    table["steps_to_next"] = pd.Series(visits.n_steps[visits.paired], visits.paired, "Int64")
     if groups:
         table["group"] = lookup(groups.values, groups.codes[leaders], absent=None)
     return table
@@ -51,18 +51,18 @@ def _check_repeats(types: pd.Series, visits: Visits) -> None:
 
 
 def transitions(model: Result, visits: Visits, timeline: pd.DataFrame) -> pd.DataFrame:
-    """For each level, among all steps and then among those that begin in each group."""
-    starts = timeline.iloc[visits.steps]
+    """For each level, among all pairs and then among those that begin in each group."""
+    starts = timeline.iloc[visits.paired]
     groups = [(EVERYONE, starts), *(starts.groupby("group") if "group" in starts else ())]
     frames = []
     for level, (_, numbers) in model.levels.items():
         numbers = np.sort(numbers)
         states = np.searchsorted(numbers, timeline[level].to_numpy(int))
         for group, own in groups:
-            steps = own.index.to_numpy()
-            found = markov.transitions(
-                visits.subjects[steps], states[steps], states[steps + 1], len(numbers)
-            )
+            firsts = own.index.to_numpy()
+            n_steps, ends = visits.n_steps[firsts].astype(int), (states[firsts], states[firsts + 1])
+            moves = markov.Moves(visits.subjects[firsts], n_steps, *ends)
+            found = markov.transitions(moves, len(numbers))
             found[["from", "to"]] = numbers[found[["from", "to"]]]
             frames.append(pd.DataFrame({"level": level, "group": group, **found}))
     return pd.concat(frames, ignore_index=True)
@@ -77,8 +77,8 @@ def dwell_times(transitions: pd.DataFrame, step: float) -> pd.DataFrame:
     return pd.concat(
         [
             stays[["level", "group"]].assign(state=stays["from"]),
-            step / leaving.where(leaving > 1e-12),
-            stays[["n_steps", "n_subjects"]].assign(n_left=stays["n_steps"] - stays["count"]),
+            step / leaving.where(leaving > tuning.MARKOV_TOLERANCE),
+            stays[["n_pairs", "n_subjects"]].assign(n_left=stays["n_pairs"] - stays["count"]),
         ],
         axis=1,
     )

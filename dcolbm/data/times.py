@@ -56,7 +56,8 @@ class Times:
         """For a table: dates as text, with the time of day if any has one."""
         if not self.are_dates:
             return values
-        return (_EPOCH + pd.to_timedelta(values, "D")).round("s").astype(str).to_numpy(object)
+        precision = "s" if np.nansum(self.values % 1) else "D"
+        return (_EPOCH + pd.to_timedelta(values, "D")).round(precision).astype(str).to_numpy(object)
 
 
 def span(length: float, unit: str) -> str:

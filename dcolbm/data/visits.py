@@ -13,7 +13,6 @@ from dcolbm.data.times import Times, span, times_of
 from dcolbm.data.variables import categories
 from dcolbm.errors import InputError
 from dcolbm.io.metadata import find_column, find_columns
-from dcolbm.model.series import about_one
 from dcolbm.options import DynamicsOptions
 
 
@@ -53,7 +52,7 @@ class Visits:
             )
         usual = _usual(visits.lengths)
         visits = replace(visits, step=options.step or usual)
-        if not len(visits.steps):
+        if not len(visits.paired):
             raise InputError(
                 f"--step: no two visits are about {span(visits.step, clock.unit)} apart. The usual "
                 f"time between them is {span(usual, clock.unit)}"
@@ -71,9 +70,16 @@ class Visits:
         return np.diff(self.times)[self.followed]
 
     @cached_property
-    def steps(self) -> NDArray:
-        """Those whose next is about the usual time later."""
-        return self.followed[about_one(self.lengths / self.step, tuning.TRANSITION_STEP_RATIO)]
+    def n_steps(self) -> NDArray:
+        """From each to its subject's next, to the nearest whole step. It is 0 for a last one."""
+        n_steps = np.zeros(len(self.times))
+        n_steps[self.followed] = np.floor(self.lengths / self.step + 0.5)
+        return n_steps
+
+    @cached_property
+    def paired(self) -> NDArray:
+        """Those whose next is neither too soon nor too late to tell of transitions."""
+        return np.flatnonzero((self.n_steps >= 1) & (self.n_steps <= tuning.LONGEST_PAIR))
 
     @cached_property
     def sizes(self) -> NDArray:
@@ -93,8 +99,12 @@ class Visits:
 
 
 def _usual(lengths: NDArray) -> float:
-    """The median of the largest set of lengths that would count as one step."""
-    ordered, ratio = np.sort(lengths), tuning.TRANSITION_STEP_RATIO * (1 - 1e-9)
+    """The mean of the largest set of like lengths, to two digits unless most are the same."""
+    ordered, ratio = np.sort(lengths), tuning.LIKE_STEPS_RATIO * (1 - 1e-9)
     firsts, stops = np.searchsorted(ordered, [ordered / ratio, ordered * ratio])
     best = (stops - firsts).argmax()
-    return float(f"{np.median(ordered[firsts[best] : stops[best]]):.9g}")
+    like = ordered[firsts[best] : stops[best]]
+    median = np.median(like)
+    return float(
+        f"{median:.9g}" if np.isclose(like, median).mean() > 0.75 else f"{like.mean():.2g}"
+    )

@@ -86,12 +86,8 @@ class Learner:
     def _observations(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         """Each step's predictors and outcomes: in hindsight, and as a forecast knows them."""
         series, activity = self.series, self.activity
-        reached, expected = (
-            series.shares[series.steps + 1],
-            self.baseline(series)[series.steps] ** 2,
-        )
-        errors = activity.own(activity.logs(reached) - activity.logs(expected), reached)
-        return *activity.in_hindsight(series), activity.as_known(series), errors - errors.mean(0)
+        errors = activity.errors(series, self.baseline(series) ** 2)
+        return *activity.in_hindsight(series), activity.as_known(series), errors
 
     def evidence(self, steps: NDArray | slice = slice(None)) -> Evidence:
         x, y, known, errors = (each[steps] for each in self._observations)

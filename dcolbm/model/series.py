@@ -1,6 +1,6 @@
 """Subjects followed over time, and the filters that part their slow changes from their fast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -20,9 +20,10 @@ class Series:
     times: NDArray  # in usual steps
     shares: NDArray  # (visits, nodes)
     inputs: NDArray  # (visits, inputs)
+    regimes: NDArray  # (visits, regimes), 0 or 1: kinds of community with gaps between them
 
     def __getitem__(self, rows: NDArray) -> "Series":
-        return Series(self.subjects[rows], self.times[rows], self.shares[rows], self.inputs[rows])
+        return Series(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     @cached_property
     def roots(self) -> NDArray:
@@ -36,8 +37,8 @@ class Series:
     @cached_property
     def steps(self) -> NDArray:
         """The visits whose next is near enough to one step later for a network to span."""
-        lengths = np.diff(self.times)[self.followed]
-        return self.followed[about_one(lengths, tuning.NETWORK_STEP_RATIO)]
+        lengths, (least, most) = np.diff(self.times)[self.followed], tuning.NETWORK_STEP
+        return self.followed[(least <= lengths) & (lengths < most)]
 
     @cached_property
     def progress(self) -> NDArray:
@@ -55,14 +56,11 @@ class Series:
         return self.followed[(start < reached) & (reached <= stop)]
 
     def extended(self, shares: NDArray) -> "Series":
-        """With one more visit of each subject, a step after its last and with the same inputs."""
-        last = self.last
-        return Series(
-            np.insert(self.subjects, last + 1, self.subjects[last]),
-            np.insert(self.times, last + 1, self.times[last] + 1),
-            np.insert(self.shares, last + 1, shares, axis=0),
-            np.insert(self.inputs, last + 1, self.inputs[last], axis=0),
-        )
+        """With one more visit of each subject, a step after its last and otherwise like it."""
+        longer = self[np.sort(np.append(np.arange(len(self.times)), self.last))]
+        longer.times[longer.last] += 1
+        longer.shares[longer.last] = shares
+        return longer
 
     @property
     def last(self) -> NDArray:
@@ -99,11 +97,6 @@ class Series:
         for _ in range(2):
             values = values - solveh_banded(bands, values, lower=True)
         return values
-
-
-def about_one(lengths: NDArray, ratio: float) -> NDArray:
-    """Whether each is within this ratio of one, either way. The ratio itself is not."""
-    return np.abs(np.log(lengths)) < np.log(ratio) - 1e-9
 
 
 @compiled

@@ -13,11 +13,11 @@ from dcolbm.model.forecasting import Forecaster
 from dcolbm.model.series import Series
 from dcolbm.results.result import needed
 
-EVERYONE = "(all)"  # the group of all steps
+EVERYONE = "(all)"  # the group of all pairs
 
 
 def of_everyone(table: pd.DataFrame, level: str) -> pd.DataFrame:
-    """The rows of the transitions, or of the dwell times, that are of all steps at this level."""
+    """The rows of the transitions, or of the dwell times, that are of all pairs at this level."""
     return table[(table["level"] == level) & (table["group"] == EVERYONE)]
 
 
@@ -47,7 +47,8 @@ class Course:
     def after_state(self, shares: NDArray, n_steps: int) -> NDArray:
         """The same, for a subject whose shares and inputs were the mean ones until then."""
         size, series = tuning.USUAL_VISITS, self.series
-        past = (np.tile(each.mean(axis=0), (size, 1)) for each in (series.shares, series.inputs))
+        parts = (series.shares, series.inputs, series.regimes)
+        past = (np.tile(each.mean(axis=0), (size, 1)) for each in parts)
         usual = Series(np.zeros(size, int), np.arange(size, dtype=float), *past)
         return self.forecaster.ahead(usual.extended(shares), n_steps)[0]
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from dcolbm import tuning
 from dcolbm.model.stability import Stability
 from dcolbm.results.axis import Axis, largest_first
 
@@ -38,6 +39,10 @@ class Types:
         if count == 1:
             table.loc[0, ["separation", "nearest_type"]] = np.nan
         return table.sort_values("type", ignore_index=True)
+
+    def regimes(self) -> NDArray:
+        """Each type's regime. Types with no gap between them are of one."""
+        return connected_components(self.separations < tuning.GAP, directed=False)[1]
 
     def regrouped(self, labels: NDArray, positions: NDArray) -> "Types":
         """With the samples' block k put at `positions[k]`. Types that come to share one are joined.

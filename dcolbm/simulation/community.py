@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
+from dcolbm.arrays import indicator
 from dcolbm.errors import InputError
 from dcolbm.options import SimulateOptions
 from dcolbm.simulation.clades import Clades
@@ -105,22 +106,33 @@ class Community:
         self, samples: NDArray, colonists: float, reached: NDArray, rng: np.random.Generator
     ) -> csr_array:
         blocks = self.sample_blocks[samples]
-        rows = np.repeat(np.arange(len(blocks)), np.maximum(rng.poisson(colonists, len(blocks)), 1))
+        odds = self._odds(samples, reached)
+        most = odds.max(axis=1)
+        rows = np.repeat(np.arange(len(blocks)), np.maximum(rng.poisson(colonists * most), 1))
         taxa, row_blocks = np.empty(len(rows), np.int64), blocks[rows]
         for block, cumulative in enumerate(reached):
             here = np.flatnonzero(row_blocks == block)
             draws = np.searchsorted(cumulative[:-1], np.sort(rng.random(len(here))))
             taxa[here] = rng.permutation(draws)
+        if self.course:
+            kept = rng.random(len(rows)) * most[rows] < odds[rows, self.taxon_blocks[taxa]]
+            kept |= np.diff(rows, prepend=-1) > 0
+            rows, taxa = rows[kept], taxa[kept]
         table = csr_array((np.ones(len(rows)), (rows, taxa)), (len(blocks), reached.shape[1]))
         table.data *= rng.lognormal(0, self.options.noise, table.nnz)
-        if self.course:
-            of_cell = np.repeat(samples, np.diff(table.indptr))
-            table.data *= np.exp(self.course.levels[of_cell, self.taxon_blocks[table.indices]])
         depths = rng.lognormal(np.log(_MEDIAN_DEPTH), self.options.depth_sd, len(blocks))
         scale = np.repeat(depths / table.sum(axis=1), np.diff(table.indptr))
         table.data = rng.poisson(table.data * scale)
         table.eliminate_zeros()
         return table
+
+    def _odds(self, samples: NDArray, reached: NDArray) -> NDArray:
+        """How many times its usual share of colonists each taxon block has in each sample."""
+        if not self.course:
+            return np.ones((len(samples), 1))
+        usual = np.diff(reached, prepend=0) @ indicator(self.taxon_blocks, len(self.alpha)).T
+        odds = np.exp(self.course.levels[samples])
+        return odds / (odds * usual[self.sample_blocks[samples]]).sum(axis=1, keepdims=True)
 
 
 def _unequal_runs(n_items: int, n_runs: int, rng: np.random.Generator) -> NDArray:

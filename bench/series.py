@@ -64,6 +64,7 @@ def edge_counts(model, truth):
     numbers, edges = planted_numbers(model.taxa, truth, "taxa"), model.dynamics.edges
     ends = (edges[end].astype(int).map(numbers) for end in ("source", "target"))
     found = set(zip(*ends, np.sign(edges["weight"]), strict=True))
+    found = {edge for edge in found if edge[0] != edge[1]}  # between parts of one planted block
     right = np.array([(*pair, np.sign(weight)) in found for pair, weight in planted.items()], bool)
     strong = planted.abs().to_numpy() >= STRONG
     return pd.Series(

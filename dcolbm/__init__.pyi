@@ -892,23 +892,23 @@ def simulate(
     out: str | Path,
     *,
     seed: int = 0,
-    preset: Literal["small", "compendium"] = "small",
+    preset: Literal["small", "compendium", "series", None] = None,
+    subjects: int | None = None,
     taxa: int | None = None,
     samples: int | None = None,
     taxon_blocks: int | None = None,
     sample_blocks: int | None = None,
     richness: float | None = None,
+    noise: float | None = None,
+    abundance_sd: float | None = None,
     effect: float = 1.2,
-    noise: float = 1.2,
-    abundance_sd: float = 2.0,
     depth_sd: float = 0.9,
     studies: int = 1,
     study_effect: float = 0.0,
     fidelity: float = 0.9,
-    subjects: int | None = None,
     stay: float = 0.8,
     edges: int | None = None,
-    volatility: float = 0.5,
+    volatility: float = 0.35,
     missed: float = 0.1,
 ) -> Path:
     r"""Write a table with planted blocks.
@@ -919,8 +919,10 @@ def simulate(
         A text file, if it ends in .tsv or .csv (.gz), and otherwise a store.
     seed : int, default 0
         The result depends on this, the input and the options alone.
-    preset : {'small', 'compendium'}, default 'small'
-        The defaults of the next five options.
+    preset : {'small', 'compendium', 'series'}, optional
+        The defaults of the next eight options. It is small, or series with `subjects`.
+    subjects : int, optional
+        Make daily series of this many subjects.
     taxa : int, optional
         How many taxa.
     samples : int, optional
@@ -931,12 +933,12 @@ def simulate(
         Planted.
     richness : float, optional
         Mean taxa in a sample.
+    noise : float, optional
+        The SD of the log noise on each count.
+    abundance_sd : float, optional
+        The SD of the taxa's log abundances.
     effect : float, default 1.2
         The SD of log α between block pairs.
-    noise : float, default 1.2
-        The SD of the log-normal noise on each count.
-    abundance_sd : float, default 2.0
-        The SD of the taxa's log abundances.
     depth_sd : float, default 0.9
         The SD of the samples' log depths.
     studies : int, default 1
@@ -945,13 +947,11 @@ def simulate(
         The SD of a study's log effect on a taxon.
     fidelity : float, default 0.9
         The share of taxa in their family's block.
-    subjects : int, optional
-        Make daily series of this many subjects.
     stay : float, default 0.8
-        Their mean chance to stay in a block for a day.
+        A series' mean chance to stay in a block a day.
     edges : int, optional
-        Of their network. By default, one for each taxon block.
-    volatility : float, default 0.5
+        Of its network. By default, one for each taxon block.
+    volatility : float, default 0.35
         The SD of a taxon block's daily log shock.
     missed : float, default 0.1
         The share of the days that have no sample.

@@ -422,21 +422,27 @@ class CollectionOptions(ComputeOptions, ModelOptions, FilterOptions, InputOption
 
 @dataclass(frozen=True)
 class SimulateOptions(SeedOptions):
-    preset: str = option("small", ("small", "compendium"), "The defaults of the next five options.")
+    preset: str | None = option(
+        None,
+        ("small", "compendium", "series"),
+        "The defaults of the next eight options. It is small, or series with --subjects.",
+    )
+    subjects: int | None = option(None, int, "Make daily series of this many subjects.", least=1)
     taxa: int | None = option(None, int, "How many taxa.", least=2, most=20_000_000)
     samples: int | None = option(None, int, "How many samples.", least=2, most=20_000_000)
     taxon_blocks: int | None = option(None, int, "Planted.", least=1, most=MOST_BLOCKS)
     sample_blocks: int | None = option(None, int, "Planted.", least=1, most=MOST_BLOCKS)
     richness: float | None = option(None, float, "Mean taxa in a sample.", least=1)
+    noise: float | None = option(None, float, "The SD of the log noise on each count.", most=5)
+    abundance_sd: float | None = option(
+        None, float, "The SD of the taxa's log abundances.", most=10
+    )
     effect: float = option(1.2, float, "The SD of log α between block pairs.", most=10)
-    noise: float = option(1.2, float, "The SD of the log-normal noise on each count.", most=5)
-    abundance_sd: float = option(2.0, float, "The SD of the taxa's log abundances.", most=10)
     depth_sd: float = option(0.9, float, "The SD of the samples' log depths.", most=3)
     studies: int = option(1, int, "How many studies the samples come from.", least=1)
     study_effect: float = option(0.0, float, "The SD of a study's log effect on a taxon.", most=10)
     fidelity: float = option(0.9, float, "The share of taxa in their family's block.", most=1)
-    subjects: int | None = option(None, int, "Make daily series of this many subjects.", least=1)
-    stay: float = option(0.8, float, "Their mean chance to stay in a block for a day.", most=1)
-    edges: int | None = option(None, int, "Of their network. By default, one for each taxon block.")
-    volatility: float = option(0.5, float, "The SD of a taxon block's daily log shock.", most=3)
+    stay: float = option(0.8, float, "A series' mean chance to stay in a block a day.", most=1)
+    edges: int | None = option(None, int, "Of its network. By default, one for each taxon block.")
+    volatility: float = option(0.35, float, "The SD of a taxon block's daily log shock.", most=3)
     missed: float = option(0.1, float, "The share of the days that have no sample.", most=0.9)

@@ -78,7 +78,7 @@ def test_the_compendium_example_on_a_small_file_in_its_layout(tmp_path, counts):
     assert dcolbm.load(tmp_path / "compendium_result").summary["studies"] == ["PRJ0", "PRJ1"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/dynamics.md"])
 def test_snippets(tmp_path, page):
     """But for those that install and test, which CI itself has just run."""
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -98,6 +98,7 @@ def test_the_reference_names_every_command_and_option():
         options.IngestOptions,
         options.AssignOptions,
         options.CompareOptions,
+        options.DynamicsOptions,
         options.SimulateOptions,
     )
     names = [f"dcolbm {name}" for name in commands.commands] + [
@@ -114,8 +115,8 @@ def public_objects():
     for name in [*dcolbm.__all__, "LatentBlockModel"]:
         value = getattr(dcolbm, name)
         yield name, value
-        if name in ("Model", "Collection", "Store"):
-            for method in ("cut", "predict", "expected", "annotate", "save", "to_dask"):
+        if name in ("Model", "Collection", "Store", "Dynamics"):
+            for method in ("cut", "predict", "expected", "annotate", "save", "to_dask", "forecast"):
                 if hasattr(value, method):
                     yield f"{name}.{method}", getattr(value, method)
     for name in dcolbm.figures.__all__:

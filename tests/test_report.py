@@ -7,9 +7,13 @@ import pytest
 
 import dcolbm
 from bench.tables import CHAILLOU
-from dcolbm.report.page import page
+from dcolbm.report.page import fit_page
 
 MARKUP = "<b>x</b>"
+
+
+def page(model):
+    return fit_page(model, model.comparison, model.dynamics)
 
 
 def test_the_report_in_a_browser(tmp_path, counts):

@@ -40,6 +40,11 @@ def subject_codes(metadata: pd.DataFrame, column: str) -> NDArray:
     return subjects.codes
 
 
+def is_one_subject(metadata: pd.DataFrame, column: str) -> bool:
+    """Then a series can be followed, but resamples must be of its samples."""
+    return len(categories(metadata[find_column(metadata, column)]).values) == 1
+
+
 def confounded(metadata: pd.DataFrame, names: pd.Series) -> list[str]:
     """The columns whose differences go, in large part, with the study effect."""
     found = associations(

@@ -133,15 +133,13 @@ class Learner:
 
     @cached_property
     def chosen(self) -> int:
-        """The sparsest network within a standard error of the best, if that clearly beats none."""
+        """The network that forecasts best, if it clearly beats none."""
         losses = self.losses[self.penalties >= self.evidence().least_penalty]
         if losses.shape[1] < tuning.FEWEST_STEPS:
             return 0
-        best = losses.mean(axis=1).argmin()
-        excess, error = _mean_and_error(losses - losses[best])
-        if excess[0] <= tuning.FORECAST_SCORE * error[0]:
-            return 0
-        return int(np.argmax(excess <= error))
+        gains, errors = _mean_and_error(losses[0] - losses)
+        best = int(gains.argmax())
+        return best if gains[best] > tuning.FORECAST_SCORE * errors[best] else 0
 
     @cached_property
     def networks(self) -> list[Network]:

@@ -9,7 +9,7 @@ from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import SampleCoding, sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection, select
-from dcolbm.data.studies import study_codes, study_names, subject_codes
+from dcolbm.data.studies import is_one_subject, study_codes, study_names, subject_codes
 from dcolbm.errors import InputError
 from dcolbm.model.priors import Prior
 from dcolbm.options import FitOptions
@@ -52,7 +52,9 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
         studies = study_names(dataset, options.adjust_for, selection.samples.fitted).iloc[rows]
         codes = study_codes(studies)[0]
     subjects = None
-    if options.subject:
+    if options.subject and not (
+        options.time and is_one_subject(dataset.described_samples, options.subject)
+    ):
         subjects = subject_codes(dataset.described_samples, options.subject)[rows]
     goal = goal_of(options, selection.table.shape)
     return Design(

@@ -17,7 +17,7 @@ from dcolbm.io.lineages import RANKS
 from dcolbm.options import DynamicsOptions
 from dcolbm.pipeline.assign import fitted_rows, open_for, taxon_nodes
 from dcolbm.pipeline.comparing import merged_metadata
-from dcolbm.results.dynamics import DynamicsResult
+from dcolbm.results.dynamics import OTHER_TAXA, DynamicsResult
 from dcolbm.results.result import Result
 from dcolbm.store.backend import is_url
 
@@ -41,7 +41,7 @@ def _clades(model: Result, options: DynamicsOptions) -> Nodes:
     groups = pd.Index(kept).get_indexer(codes) % (len(kept) + 1)
     taxa = [*lineages[kept], "all other taxa"][: groups.max() + 1]
     names = pd.Series([each.rpartition(";")[2] for each in taxa]).replace(
-        taxa[len(kept) :], "(other)"
+        taxa[len(kept) :], OTHER_TAXA
     )
     ids = names.mask(names.duplicated(keep=False), pd.Series(taxa))
     return Nodes(str(options.rank), list(ids), taxa, _shares(model, groups, options.table))

@@ -12,7 +12,7 @@ from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import short
 from dcolbm.errors import InputError
 from dcolbm.report.canvas import GREY, canvas, literal
-from dcolbm.results.dynamics import DynamicsResult, of_everyone
+from dcolbm.results.dynamics import OTHER_TAXA, DynamicsResult, of_everyone
 
 _RAISES, _LOWERS = "#0072B2", "#D55E00"
 
@@ -108,7 +108,7 @@ def front(dynamics: DynamicsResult) -> Figure:
 def shares_over_time(dynamics: DynamicsResult) -> Figure:
     """The nodes' mean shares over time: in each group, in each of a few subjects, or in all."""
     shares, (times, label) = pd.DataFrame(dynamics.known_course.series.shares), _clock(dynamics)
-    main = shares.mean().nlargest(tuning.NODES_SHOWN).index
+    main = shares.mean()[dynamics.nodes["node"] != OTHER_TAXA].nlargest(tuning.NODES_SHOWN).index
     shares = shares[main].assign(rest=1 - shares[main].sum(axis=1))
     colours = [*block_colours(len(main)), GREY]
     splits = (dynamics.timeline[name] for name in ("group", "subject") if name in dynamics.timeline)

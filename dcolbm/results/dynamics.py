@@ -14,6 +14,7 @@ from dcolbm.model.series import Series
 from dcolbm.results.result import needed
 
 EVERYONE = "(all)"  # the group of all pairs
+OTHER_TAXA = "(other)"  # the node of those in no listed clade
 
 
 def of_everyone(table: pd.DataFrame, level: str) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,26 @@ from dcolbm.options import SimulateOptions
 from dcolbm.simulation.clades import Clades
 from dcolbm.simulation.course import Course
 
-_SIZES = ("taxa", "samples", "taxon_blocks", "sample_blocks", "richness")
-_PRESETS = {"small": (600, 800, 6, 5, 80), "compendium": (4_680, 168_464, 12, 10, 55.2)}
+
+class _Design(NamedTuple):
+    """The options whose defaults a preset gives."""
+
+    taxa: int
+    samples: int
+    taxon_blocks: int
+    sample_blocks: int
+    richness: float
+    noise: float = 1.2
+    abundance_sd: float = 2.0
+    subjects: int = 0
+
+
+_PRESETS = {
+    "small": _Design(600, 800, 6, 5, 80),
+    "compendium": _Design(4_680, 168_464, 12, 10, 55.2),
+    # A network shows only in shares that are measured well.
+    "series": _Design(1200, 1200, 8, 4, 300, noise=0.5, abundance_sd=1.0, subjects=30),
+}
 _MEDIAN_DEPTH = 37_000
 
 
@@ -24,6 +43,7 @@ _MEDIAN_DEPTH = 37_000
 class Community:
     options: SimulateOptions
     richness: float
+    noise: float
     clades: Clades
     taxon_blocks: NDArray
     sample_blocks: NDArray
@@ -34,10 +54,11 @@ class Community:
 
     @classmethod
     def plant(cls, options: SimulateOptions) -> "Community":
-        given = (getattr(options, name) for name in _SIZES)
-        sizes = [a or b for a, b in zip(given, _PRESETS[options.preset], strict=True)]
-        n_taxa, n_samples, n_taxon_blocks, n_sample_blocks = map(int, sizes[:4])
-        richness = options.richness or min(sizes[4], n_taxa / 4)
+        preset = _PRESETS[options.preset or ("series" if options.subjects else "small")]
+        given = options.changed()
+        design = preset._replace(**{name: given[name] for name in preset._fields if name in given})
+        n_taxa, n_samples, n_taxon_blocks, n_sample_blocks = design[:4]
+        richness = options.richness or min(preset.richness, n_taxa / 4)
         if n_taxon_blocks > n_taxa or max(n_sample_blocks, options.studies) > n_samples:
             raise InputError("there must be a taxon or a sample for every block and study")
         if richness > n_taxa / 2:
@@ -55,19 +76,24 @@ class Community:
         community = cls(
             options,
             richness,
+            design.noise,
             clades,
             taxon_blocks,
             rng.permutation(_unequal_runs(n_samples, n_sample_blocks, rng)),
             _unequal_runs(n_samples, options.studies, rng),
-            rng.lognormal(0, options.abundance_sd, n_taxa),
+            rng.lognormal(0, design.abundance_sd, n_taxa),
             rng.lognormal(0, options.effect, (n_taxon_blocks, n_sample_blocks)),
         )
-        if not options.subjects:
-            return community
-        course = Course.plant(options, n_samples, (n_taxon_blocks, n_sample_blocks))
-        studies = _unequal_runs(options.subjects, options.studies, rng)[course.subjects]
+        return community._over_time(design.subjects, rng) if design.subjects else community
+
+    def _over_time(self, n_subjects: int, rng: np.random.Generator) -> "Community":
+        """A taxon block leads each sample block, so that no daily shock takes it for another."""
+        course = Course.plant(self.options, n_subjects, len(self.studies), self.alpha.shape)
+        alpha, blocks = np.sqrt(self.alpha), np.arange(self.alpha.shape[1])
+        alpha[blocks % len(alpha), blocks] = np.exp(2 * self.options.effect)
+        studies = _unequal_runs(n_subjects, self.options.studies, rng)[course.subjects]
         return replace(
-            community, sample_blocks=course.sample_blocks, studies=studies, course=course
+            self, sample_blocks=course.sample_blocks, studies=studies, alpha=alpha, course=course
         )
 
     def counts(self) -> Iterator[csr_array]:
@@ -119,7 +145,7 @@ class Community:
             kept |= np.diff(rows, prepend=-1) > 0
             rows, taxa = rows[kept], taxa[kept]
         table = csr_array((np.ones(len(rows)), (rows, taxa)), (len(blocks), reached.shape[1]))
-        table.data *= rng.lognormal(0, self.options.noise, table.nnz)
+        table.data *= rng.lognormal(0, self.noise, table.nnz)
         depths = rng.lognormal(np.log(_MEDIAN_DEPTH), self.options.depth_sd, len(blocks))
         scale = np.repeat(depths / table.sum(axis=1), np.diff(table.indptr))
         table.data = rng.poisson(table.data * scale)

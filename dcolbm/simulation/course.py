@@ -25,9 +25,11 @@ class Course:
     levels: NDArray  # the log factor on each taxon block's reads
 
     @classmethod
-    def plant(cls, options: SimulateOptions, n_samples: int, shape: tuple[int, int]) -> "Course":
+    def plant(
+        cls, options: SimulateOptions, n_subjects: int, n_samples: int, shape: tuple[int, ...]
+    ) -> "Course":
         """`shape` is the numbers of taxon blocks and of sample blocks."""
-        n_subjects, rng = options.subjects or 1, np.random.default_rng([options.seed, 2])
+        rng = np.random.default_rng([options.seed, 2])
         if not options.studies <= n_subjects <= n_samples / 2:
             raise InputError(
                 "there must be two samples for every subject, and a subject for every study"

@@ -6,8 +6,17 @@ from scipy.special import expit, softmax
 
 import dcolbm
 from bench import tables
+from dcolbm.model import markov
 
 STRONG = 0.5  # of a planted weight
+CHAINS = (
+    (3, 200, 0.1, False),
+    (10, 30, 0, False),
+    (30, 40, 0.4, False),
+    (200, 4, 0.1, False),
+    (8, 40, 0.1, True),
+    (30, 40, 0.1, True),
+)
 
 
 def planted_map(seed, n_nodes, density, n_series, noise=0.0, steepness=1):
@@ -67,14 +76,39 @@ def edge_counts(model, truth):
     found = {edge for edge in found if edge[0] != edge[1]}  # between parts of one planted block
     right = np.array([(*pair, np.sign(weight)) in found for pair, weight in planted.items()], bool)
     strong = planted.abs().to_numpy() >= STRONG
+    apart = planted.index.to_frame().isin(set(numbers)).all(axis=1).to_numpy()
     return pd.Series(
         {
             "planted": len(right),
             "found": right.sum(),
             "strong": strong.sum(),
             "strong found": right[strong].sum(),
+            "strong, between blocks that the fit has": (strong & apart).sum(),
             "false": len(found) - right.sum(),
         }
+    )
+
+
+def chain_trial(seed, n_subjects, n_visits, missed, differing):
+    """Whether each chance of a chain of four states is in its interval, and the intervals' widths.
+
+    Each subject's chain is a mix of the mean one and another, with the same even long-run shares.
+    """
+    rng, rolls = np.random.default_rng(seed), [np.roll(np.eye(4), k, axis=1) for k in range(4)]
+    mean = np.array([0.75, 0.15, 0.07, 0.03])
+    own = rng.dirichlet(10 * mean, n_subjects) if differing else np.tile(mean, (n_subjects, 1))
+    shifts = (rng.random((n_subjects, n_visits, 1)) > own.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
+    states = (rng.integers(4, size=(n_subjects, 1)) + shifts.cumsum(axis=1)) % 4
+    subjects, days = np.nonzero(rng.random(states.shape) >= missed)
+    firsts, seen = (
+        np.flatnonzero((np.diff(subjects) == 0) & (np.diff(days) <= 6)),
+        states[subjects, days],
+    )
+    moves = markov.Moves(subjects[firsts], np.diff(days)[firsts], seen[firsts], seen[firsts + 1])
+    found = markov.transitions(moves, 4).dropna()
+    chances = np.tensordot(mean, rolls, 1)[found["from"], found["to"]]
+    return np.array(
+        [(found["low"] <= chances) & (chances <= found["high"]), found["high"] - found["low"]]
     )
 
 

@@ -172,7 +172,7 @@ def _checked(series: Iterable[ArrayLike]) -> list[NDArray]:
         arrays = [np.asarray(each, float) for each in series]
     except (TypeError, ValueError) as error:
         raise InputError(form) from error
-    if {(each.ndim, each.shape[1:]) for each in arrays} != {(2, arrays and arrays[0].shape[1:])}:
+    if len({each.shape[1:] for each in arrays}) != 1 or arrays[0].ndim != 2:
         raise InputError(form)
     for k, each in enumerate(arrays):
         if not (each.size and ((each >= 0) & (each <= 1)).all()):

@@ -120,7 +120,7 @@ def _as_labels(plain: pd.Series, text: pd.Series) -> Times:
         return Times(
             "", values.to_numpy(), unit, f"labels of {unit}s" if unit else "numbered labels"
         )
-    unclear = "hour" in named and words.eq("m").any()  # minutes, or months?
+    unclear = named <= {"hour", "month"} and words.eq("m").any()  # minutes, or months?
     if named - _DAYS.keys() or unclear or (kinds[values != 0] == "").any():
         raise InputError(
             f"{text.name} mixes labels whose order is not known, such as "
@@ -149,7 +149,7 @@ def _as_dates(plain: pd.Series, text: pd.Series) -> Times | None:
     for (one, first), (other, second) in combinations(whole.items(), 2):
         if (first != second).any():
             raise InputError(
-                f"the dates in {text.name} are ambiguous: {examples(text[first != second], 1)} "
+                f"the dates in {text.name} are ambiguous: {examples(text[first != second][:1])} "
                 f"could have the {one} or the {other}. Write them as 2021-03-04"
             )
     order, dates = next(iter(whole.items()))

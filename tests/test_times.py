@@ -1,0 +1,121 @@
+"""Times, visits and drivers, as people type them."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dcolbm import InputError
+from dcolbm.data.drivers import drivers
+from dcolbm.data.times import times_of
+from dcolbm.data.visits import Visits
+from dcolbm.options import DynamicsOptions
+
+
+def read(cells, name="when"):
+    return times_of(pd.Series(cells.split("|") if isinstance(cells, str) else cells, name=name))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected", "unit"),
+    [
+        ("0|1.5|-3|1e1", [0, 1.5, -3, 10], ""),
+        ("0|0,5|−2", [0, 0.5, -2], ""),
+        ("1615680000|1615766400", [1615680000, 1615766400], ""),
+        ("D0|D14|d2|D-3|D+1", [0, 14, 2, -3, 1], "day"),
+        ("Day 1|day_2|DAY 10|Day -3", [1, 2, 10, -3], "day"),
+        ("Day-1|Day-2|Day-14", [1, 2, 14], "day"),
+        ("3d|14 days|0", [3, 14, 0], "day"),
+        ("week1|W2|wk 10|baseline", [1, 2, 10, 0], "week"),
+        ("M0.5|M6|Month 12", [0.5, 6, 12], "month"),
+        ("T1|T2|T10", [1, 2, 10], ""),
+        ("Visit 1|visit 2", [1, 2], ""),
+        ("12h|D1|W2|M1", [0.5, 1, 14, 30.4375], "day"),
+        ("D1|NA||unknown|D3", [1, np.nan, np.nan, np.nan, 3], "day"),
+    ],
+)
+def test_numbers_and_labels(cells, expected, unit):
+    found = read(cells)
+    np.testing.assert_allclose(found.values, expected)
+    assert found.unit == unit and not found.are_dates
+
+
+FORMS = "%Y-%m-%d|%Y/%m/%d|%Y%m%d|%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%d-%m-%Y|%-m/%-d/%y|%d.%m.%y|%d %b %Y|%d-%b-%y|%B %-d, %Y|%d%b%Y|%A, %d %B %Y|%Y-%m-%d 00:00:00|%Y-%m-%dT00:00:00Z|%m/%d/%Y 12:00 AM"
+
+
+@pytest.mark.parametrize("form", FORMS.split("|"))
+@given(st.lists(st.dates(date(1990, 1, 1), date(2040, 1, 1)), max_size=5))
+def test_every_spelling_of_dates_gives_the_same_days(form, days):
+    days = [*days, date(2021, 3, 14)]
+    found = read([day.strftime(form) for day in days])
+    assert [date(1970, 1, 1) + timedelta(each) for each in found.values] == days
+    assert list(found.shown(found.values)) == [str(day) for day in days]
+
+
+def test_times_of_day_and_zones():
+    found = read("2021-03-14 06:00|14 March 2021 6:00 PM|2021-03-15T02:00:00+02:00|1st Sept 2021")
+    np.testing.assert_allclose(found.values - found.values[0], [0, 0.5, 0.75, 170.75])
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ("01/02/2021|03/02/2021", "ambiguous: '01/02/2021' could have the day first or the month"),
+        ("21-03-14|21-03-15", "ambiguous"),
+        ("13/03/2021|03/14/2021", "no one order of day and month fits"),
+        ("2021-03-14|2021-02-30", "'2021-02-30' can't be read"),
+        ("2021-03-14|44270", "'44270' can't be read"),
+        ("14-Mar|15-Mar", "can't be read"),
+        ("2021-03-14 25:00", "no valid time of day"),
+        ("pre|post", "'post', 'pre' can't be read as times"),
+        ("T1|V2", "mixes labels whose order is not known"),
+        ("30m|1h", "mixes labels"),
+        ("D1|W2|5", "mixes labels"),
+        ("baseline|D0|D7", "before, at or after 'D0'"),
+        ("NA|", "no fitted sample has a value"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(cells, words):
+    with pytest.raises(InputError, match=words):
+        read(cells)
+
+
+def visits_of(subjects, times, **options):
+    frame = pd.DataFrame({"who": list(subjects), "day": list(map(str, times))})
+    return Visits.of(frame, DynamicsOptions(subject=("who",), time="day", **options))
+
+
+def test_repeats_gaps_and_short_steps():
+    visits = visits_of([*"bbbbbbbbaa", ""], [14, 0, 7, 7, 28, 29, 100, "NA", 7, 0, 3])
+    assert list(visits.of_sample) == [4, 2, 3, 3, 5, 6, 7, -1, 1, 0, -1]
+    assert visits.step == 7 and list(visits.n_steps) == [1, 0, 1, 1, 2, 0, 10, 0]
+    assert list(visits.paired) == [0, 2, 3, 4]
+    assert visits.leaders(np.array([1, 1, 9, 1, 1, 1, 1, 1, 1, 1, 1]))[3] == 2
+    assert visits.means(np.arange(11.0)[:, None])[3] == 2.5
+
+
+@pytest.mark.parametrize(
+    ("lengths", "step"), [([1, 1, 2, 1, 3], 1), ([3, 4, 3, 4, 14], 3.5), ([0.25, 0.25, 2], 0.25)]
+)
+def test_the_usual_step(lengths, step):
+    assert visits_of("a" * (len(lengths) + 1), np.cumsum([0, *lengths])).step == step
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("0|250|250|0", {"x": [0, 250, 250, 0]}),
+        ("|500||", {"x": [0, 500, 0, 0]}),
+        ("20||22|23", {"x": [20, 20, 22, 23]}),
+        ("yes|Yes|no|yes", {"x=yes": [1, 1, 0, 1]}),
+        ("x|x||x", {"x=x": [1, 1, 0, 1]}),
+        ("meat|meat|fibre|fat", {"x=fat": [0, 0, 0, 1], "x=fibre": [0, 0, 1, 0]}),
+        ("none|vanco||none", {"x=vanco": [0, 1, 1, 0]}),
+    ],
+)
+def test_drivers(cells, expected):
+    found = drivers(pd.DataFrame({"x": cells.split("|")}), ("X",), visits_of("aaaa", range(4)))
+    assert found.to_dict("list") == expected

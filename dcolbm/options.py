@@ -54,6 +54,10 @@ class Options:
             if value is not None and (default is None or value != default)
         }
 
+    def recorded(self) -> dict[str, Any]:
+        """The same, for JSON."""
+        return {name: plain(value) for name, value in self.changed().items()}
+
     def files(self) -> dict[str, Path]:
         """The options that name a file to read."""
         paths = (
@@ -66,6 +70,13 @@ class Options:
             for name in paths
             if isinstance(value := getattr(self, name), str | Path)
         }
+
+
+def plain(value: Any) -> Any:
+    """For JSON. An object is named by its kind."""
+    if isinstance(value, int | float | tuple):
+        return list(value) if isinstance(value, tuple) else value
+    return str(value) if isinstance(value, str | Path) else f"<{type(value).__name__}>"
 
 
 def flag(name: str) -> str:
@@ -345,7 +356,7 @@ class DynamicsOptions(SeedOptions, TimeOptions, _SeriesOptions):
     step: float | None = option(
         None, float, "The time of one step. By default, the usual time between visits.", least=1e-9
     )
-    rank: str | None = option(None, _RANKS, "Join the clades of this rank, not the taxon blocks.")
+    rank: str | None = option(None, _RANKS, "Take this rank's clades as the nodes.")
     table: tuple[str, ...] = option(
         (), list, "For --rank: the fitted table or store, if it has moved.", metavar="INPUT"
     )
@@ -401,11 +412,11 @@ class FitOptions(
 
     def following(self, asked: DynamicsOptions) -> DynamicsOptions:
         """With the fit's columns where it names none. A subject's id counts within its study."""
-        own = tuple(filter(None, (self.study, self.subject))) if self.subject else ()
-        subject, time = asked.subject or own, asked.time or self.time
-        if not (subject and time):
+        subject, time = asked.subject or (self.subject,), asked.time or self.time
+        if not (all(subject) and time):
             raise InputError("to follow samples over time takes both --subject and --time")
-        return replace(asked, subject=subject, time=time, inputs=asked.inputs or self.inputs)
+        columns = tuple(dict.fromkeys(filter(None, (self.study, *subject))))
+        return replace(asked, subject=columns, time=time, inputs=asked.inputs or self.inputs)
 
 
 @dataclass(frozen=True)

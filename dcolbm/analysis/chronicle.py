@@ -26,7 +26,8 @@ def _counted(count: int, one: str) -> str:
 
 
 def _of_visits(done: dict[str, Any]) -> Finding:
-    details = [f"{done['time']} was read as {done['time_read_as']}"]
+    read = {done["time"]: done["time_read_as"]} | done["inputs_read_as"]
+    details = [f"{name} was read as {how}" for name, how in read.items()]
     if count := done["n_samples_left_out"]:
         details.append(f"Left out, for want of a subject or a time: {_counted(count, 'sample')}")
     if count := done["n_repeated_visits"]:
@@ -34,19 +35,19 @@ def _of_visits(done: dict[str, Any]) -> Finding:
             f"Samples that share a subject and a time are one visit ({count:,} such), with their "
             "mean shares and the deepest one's type"
         )
-    pairs = f"Transitions come from {_counted(done['n_pairs'], 'pair')} of consecutive visits"
+    if count := done["n_too_soon"]:
+        details.append(
+            f"Transitions pass over {_counted(count, 'visit')} within half a step of an earlier "
+            "one. A shorter --step would show briefer stays"
+        )
+    pairs = f"Transitions come from {_counted(done['n_pairs'], 'pair')} of visits"
     if count := done["n_bridged"]:
-        pairs += f", of which {count:,} span two steps or more and are allowed for as such"
-    details.append(pairs)
-    unused = {
-        "under half a step apart": done["n_too_near"],
-        f"over {tuning.LONGEST_PAIR} steps apart": done["n_too_far"],
-    }
-    if any(unused.values()):
-        each = (f"{_counted(count, 'pair')} {why}" for why, count in unused.items() if count)
-        details.append(f"Not counted: {', and '.join(each)}")
-    size = f"{_counted(done['n_subjects'], 'subject')} made {done['n_visits']:,} visits"
-    return f"{size}, with a usual step of {span(done['step'], done['time_unit'])}", details
+        pairs += f", {count:,} of them several steps apart and taken as such"
+    if count := done["n_too_far"]:
+        pairs += f", and not from {count:,} over {tuning.LONGEST_PAIR} steps apart"
+    subjects = f"{_counted(done['n_subjects'], 'subject')} ({', '.join(done['subject'])})"
+    step = span(done["step"], done["time_unit"])
+    return f"{subjects} made {done['n_visits']:,} visits, and a step is {step}", [*details, pairs]
 
 
 def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
@@ -63,16 +64,18 @@ def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
         if not stay.n_left:
             details.append(f"{name} was not seen to end, in {_counted(stay.n_pairs, 'pair')}")
             continue
-        interval = f" (95%: {stay.low:.3g} to {stay.high:.3g})" * pd.notna(stay.high)
+        interval = f"95%: {stay.low:.3g} to {stay.high:.3g}"
+        if not stay.high < tuning.WIDEST_SAID * stay.low:
+            interval = "too few subjects for an interval"
         details.append(
-            f"{name} lasts {span(float(f'{stay.dwell_time:.3g}'), unit)} on average{interval}, and "
-            f"most often gives way to {level} {move['to']} ({move['moved']} of {stay.n_left} times)"
+            f"{name} lasts {span(float(f'{stay.dwell_time:.3g}'), unit)} on average ({interval}), "
+            f"and most often gives way to {level} {move['to']} ({move['moved']} of {stay.n_left})"
         )
     if len(rates) > 1:
         each = (
             f"{rate:.0%} for {group}" for group, rate in rates[1 : 1 + tuning.EFFECTS_SHOWN].items()
         )
-        details.append(f"By {done['grouped_by']}, it changes in {', '.join(each)}")
+        details.insert(0, f"By {done['grouped_by']}, that is {', '.join(each)}")
     if done["n_subjects"] == 1:
         details.append("The intervals are of this subject alone")
     return f"The {level} changes in {rates[EVERYONE]:.0%} of those pairs", details
@@ -83,14 +86,14 @@ def _of_network(edges: pd.DataFrame, done: dict[str, Any]) -> Finding:
     nodes = f"the {done['n_nodes']} {kind}"
     if not done["edges_sought"]:
         needed = f"{tuning.FEWEST_NODES} {kind} and {tuning.FEWEST_STEPS} steps"
-        had = f"{done['n_nodes']} and {done['n_network_steps']:,}"
+        had = f"{done['n_nodes']} of the first and {done['n_network_steps']:,} of the second"
         return f"No edge was sought: a network takes {needed}, and there are {had}", []
     sentence = f"No edge between {nodes} improves the forecast, so none is reported"
     if count := done["n_edges"]:
         sentence = (
             f"{_counted(count, 'edge')} between {nodes} improve{'s' * (count == 1)} the forecast"
         )
-    if done["n_inputs"]:
+    if done["inputs_read_as"]:
         sentence += f". The inputs have {_counted(done['n_input_edges'], 'edge')}"
     details = list(map(_of_edge, edges[: tuning.EFFECTS_SHOWN].itertuples()))
     if len(edges) > len(details):
@@ -119,5 +122,5 @@ def _of_forecasts(errors: dict[str, float]) -> Finding:
         f"{errors['network'] / rival:.2f} of the error of the better of persistence and a "
         "moving average"
     )
-    apart = errors["without_edges"] != errors["network"]
-    return sentence, [f"Without edges they have {errors['without_edges'] / rival:.2f}"] * apart
+    plain = f"{errors['without_edges'] / rival:.2f}"
+    return sentence, [f"Without edges they have {plain}"] * (plain not in sentence)

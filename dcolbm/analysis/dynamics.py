@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from dcolbm import tuning
 from dcolbm.analysis import influences, transitions
 from dcolbm.analysis.influences import Nodes
-from dcolbm.data.drivers import drivers
+from dcolbm.data.drivers import Drivers
 from dcolbm.data.visits import Visits
 from dcolbm.errors import InputError
 from dcolbm.io.spreadsheet import rounded
@@ -38,22 +37,22 @@ def dynamics(
     model: Result, metadata: pd.DataFrame, options: DynamicsOptions, nodes: Nodes | None = None
 ) -> DynamicsResult:
     """`metadata` has a row for each fitted sample. The `nodes` are by default the taxon blocks."""
-    visits = Visits.of(metadata, options)
-    inputs = drivers(metadata, options.inputs, visits)
+    visits = Visits.of(metadata, options, model.record.adjusted_for)
+    inputs = Drivers.of(metadata, options.inputs, visits)
     groups = transitions.grouping(metadata, options.by) if options.by else None
     timeline = transitions.timeline(model, visits, groups)
-    done = _what_was_done(visits, groups.name if groups else None)
+    done = _what_was_done(visits, inputs, groups.name if groups else None)
     summary, course = {"dynamics": done}, None
     with threadpool_limits(1):  # So that the result does not depend on the cores.
         moves = transitions.transitions(model, visits, timeline)
         tables = {"transitions": moves, "dwell_times": transitions.dwell_times(moves, visits.step)}
-        if model.abundances:
+        if model.abundances or options.start:
             nodes = nodes or Nodes.of_blocks(model)
-            learner = _learner(model, visits, nodes, inputs, timeline)
+            learner = _learner(model, visits, nodes, inputs.values, timeline)
             by_id = pd.Series(visits.of_sample, model.fitted_samples["sample_id"])
             course = Course(learner.series, learner.forecaster, nodes.headings, by_id)
             errors = pd.DataFrame(learner.backtest())
-            tables |= _network(learner, nodes, list(inputs), errors, options)
+            tables |= _network(learner, nodes, list(inputs.values), errors, options)
             tables["forecasts"] = _forecasts(course, visits, timeline, moves, options)
             done |= _of_network(learner, nodes, tables["edges"])
             summary["forecast_error"] = rounded(errors.agg(["sum"])).loc["sum"].to_dict()
@@ -77,20 +76,22 @@ def _learner(
     return Learner(series, one_read)
 
 
-def _what_was_done(visits: Visits, grouped_by: str | None) -> dict[str, Any]:
-    n_steps = visits.n_steps[visits.followed]
+def _what_was_done(visits: Visits, inputs: Drivers, grouped_by: str | None) -> dict[str, Any]:
+    n_subjects, n_pairs = int(visits.subjects.max()) + 1, len(visits.pairs.firsts)
     return {
+        "subject": visits.columns,
         "time": visits.clock.name,
         "time_read_as": visits.clock.read_as,
         "time_unit": visits.clock.unit,
         "step": visits.step,
+        "inputs_read_as": inputs.read_as,
         "grouped_by": grouped_by,
-        "n_subjects": int(visits.subjects.max()) + 1,
+        "n_subjects": n_subjects,
         "n_visits": len(visits.times),
-        "n_pairs": len(visits.paired),
-        "n_bridged": int((visits.n_steps[visits.paired] > 1).sum()),
-        "n_too_far": int((n_steps > tuning.LONGEST_PAIR).sum()),
-        "n_too_near": int((n_steps == 0).sum()),
+        "n_pairs": n_pairs,
+        "n_bridged": int((visits.pairs.n_steps > 1).sum()),
+        "n_too_far": len(visits.spaced) - n_subjects - n_pairs,
+        "n_too_soon": len(visits.times) - len(visits.spaced),
         "n_repeated_visits": int((visits.sizes > 1).sum()),
         "n_samples_left_out": int((visits.of_sample < 0).sum()),
     }
@@ -121,7 +122,6 @@ def _of_network(learner: Learner, nodes: Nodes, edges: pd.DataFrame) -> dict[str
         "n_network_steps": len(learner.series.steps),
         "edges_sought": learner.can_find_edges,
         "n_edges": int((edges["kind"] != "input").sum()),
-        "n_inputs": learner.series.inputs.shape[1],
         "n_input_edges": int((edges["kind"] == "input").sum()),
     }
 

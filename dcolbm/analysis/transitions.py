@@ -22,6 +22,10 @@ def grouping(metadata: pd.DataFrame, column: str) -> Variable:
             f"--by takes 1 to {tuning.MOST_GROUPS} categories, and {groups.name} has "
             f"{len(groups.values):,}: {examples(groups.values)}"
         )
+    if EVERYONE in groups.values:
+        raise InputError(
+            f"--by: {EVERYONE} stands for all groups, so no category can have that name"
+        )
     return groups
 
 
@@ -33,7 +37,7 @@ def timeline(model: Result, visits: Visits, groups: Variable | None) -> pd.DataF
     table = pd.DataFrame({"subject": visits.names, "time": visits.clock.shown(visits.times)})
     table = table.join(samples.loc[leaders, ["sample_id", "type", "block"]].reset_index(drop=True))
     table["n_samples"] = visits.sizes
-    table["steps_to_next"] = pd.Series(visits.n_steps[visits.paired], visits.paired, "Int64")
+    table["steps_to_next"] = pd.Series(visits.pairs.n_steps, visits.pairs.firsts, "Int64")
     if groups:
         table["group"] = lookup(groups.values, groups.codes[leaders], absent=None)
     return table
@@ -42,7 +46,8 @@ def timeline(model: Result, visits: Visits, groups: Variable | None) -> pd.DataF
 def _check_repeats(types: pd.Series, visits: Visits) -> None:
     """To pool a person's stool with their saliva would make nonsense of both."""
     mixed = (types.groupby(visits.of_sample).nunique().loc[0:] > 1).sum()
-    if mixed > max(tuning.MIXED_SITES_SHARE * len(visits.times), (visits.sizes > 1).sum() / 2):
+    repeated = (visits.sizes > 1).sum()
+    if min(mixed / max(repeated, 1), repeated / len(visits.times)) > tuning.MIXED_SITES_SHARE:
         raise InputError(
             f"at {mixed:,} of {len(visits.times):,} visits, a subject has samples of different "
             "types. If those are different body sites, or people in different studies, name that "
@@ -52,16 +57,16 @@ def _check_repeats(types: pd.Series, visits: Visits) -> None:
 
 def transitions(model: Result, visits: Visits, timeline: pd.DataFrame) -> pd.DataFrame:
     """For each level, among all pairs and then among those that begin in each group."""
-    starts = timeline.iloc[visits.paired]
-    groups = [(EVERYONE, starts), *(starts.groupby("group") if "group" in starts else ())]
+    pairs, groups = visits.pairs, {EVERYONE: np.arange(len(visits.pairs.firsts))}
+    if "group" in timeline:
+        groups |= timeline.iloc[pairs.firsts].groupby("group").indices
     frames = []
     for level, (_, numbers) in model.levels.items():
         numbers = np.sort(numbers)
         states = np.searchsorted(numbers, timeline[level].to_numpy(int))
-        for group, own in groups:
-            firsts = own.index.to_numpy()
-            n_steps, ends = visits.n_steps[firsts].astype(int), (states[firsts], states[firsts + 1])
-            moves = markov.Moves(visits.subjects[firsts], n_steps, *ends)
+        for group, own in groups.items():
+            firsts, seconds, n_steps = (each[own] for each in pairs)
+            moves = markov.Moves(visits.subjects[firsts], n_steps, states[firsts], states[seconds])
             found = markov.transitions(moves, len(numbers))
             found[["from", "to"]] = numbers[found[["from", "to"]]]
             frames.append(pd.DataFrame({"level": level, "group": group, **found}))

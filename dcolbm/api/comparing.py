@@ -1,6 +1,5 @@
 """Asking how a result differs with the metadata."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -73,5 +72,5 @@ def compare(
         check_free(out, overwrite, for_model=False)
     found = Comparison(**compare_result(model, asked).tables)
     if out is not None:
-        save_comparison(found, replace(asked, metadata=None).changed(), Path(out), overwrite)
+        save_comparison(found, asked.recorded(), Path(out), overwrite)
     return found

@@ -1,7 +1,6 @@
 """Following a result over time, and the learner of cognitive maps on its own."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -80,7 +79,8 @@ class Dynamics(DynamicsResult):
         places = {name: k % len(ids) for k, name in enumerate(ids + headings)}
         if unknown := [name for name in given if str(name) not in places]:
             raise InputError(f"no node is named {examples(unknown)}: there are {examples(ids, 10)}")
-        named, values = [places[str(name)] for name in given], np.array(list(given.values()), float)
+        named = [places[str(name)] for name in given]
+        values = pd.to_numeric(pd.Series(given, dtype=object), errors="coerce").to_numpy(float)
         rest = self.known_course.series.shares.mean(axis=0)
         rest[named] = 0
         if not ((values >= 0).all() and values.sum() < 1.001 and (rest.any() or values.any())):
@@ -129,7 +129,7 @@ def dynamics(
         check_free(out, overwrite, for_model=False)
     found = Dynamics(**vars(follow(model, asked)))
     if out is not None:
-        save_dynamics(model, found, replace(asked, metadata=None), Path(out), overwrite)
+        save_dynamics(model, found, asked, Path(out), overwrite)
     return found
 
 

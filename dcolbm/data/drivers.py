@@ -1,5 +1,7 @@
 """Known drivers, such as an antibiotic or a diet, as numbers at each visit."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -9,51 +11,74 @@ from dcolbm.data.visits import Visits
 from dcolbm.errors import InputError, examples
 from dcolbm.io.metadata import as_numbers, find_columns
 
-_UNTREATED = r"no?|none|false|f|off|absent|-|0|control|placebo|untreated|baseline|before|pre"
+_NONE = r"(no?|none|false|off|absent|untreated)([ _].*)?|f|-|0"
 
 
-def drivers(metadata: pd.DataFrame, columns: tuple[str, ...], visits: Visits) -> pd.DataFrame:
-    """A column for each that holds numbers, and for each category but the untreated."""
-    found: dict[str, pd.Series] = {}
-    for name in find_columns(metadata, columns):
-        by_sample = _terms(metadata[name], visits)
-        by_visit = by_sample.groupby(visits.of_sample).mean().loc[0:]
-        # An empty cell continues the subject's last value, or else its first.
-        by_visit = by_visit.groupby(visits.subjects).ffill().groupby(visits.subjects).bfill()
-        changes = by_visit.fillna(0).diff().to_numpy()[visits.followed + 1].any(axis=0)
-        if not changes.any():
-            raise InputError(
-                f"--inputs: {name} never changes within a subject, so its effect can't be told "
-                "from the subjects' differences. Give it in --by, or to `dcolbm compare`"
+@dataclass(frozen=True, eq=False)
+class Drivers:
+    values: pd.DataFrame  # a row for each visit, and a column for each source
+    read_as: dict[str, str]  # each metadata column, in words
+
+    @classmethod
+    def of(cls, metadata: pd.DataFrame, columns: tuple[str, ...], visits: Visits) -> "Drivers":
+        values, read_as = pd.DataFrame(index=np.arange(len(visits.times))), {}
+        for name in find_columns(metadata, columns):
+            terms, read_as[name] = _terms(metadata[name], visits)
+            terms = terms.groupby(visits.of_sample).mean().loc[0:]
+            terms = (
+                terms.groupby(visits.subjects).ffill().groupby(visits.subjects).bfill().fillna(0)
             )
-        found |= dict(by_visit.loc[:, changes].fillna(0).items())
-    return pd.DataFrame(found, np.arange(len(visits.times)), dtype=float)
+            changes = terms.diff().to_numpy()[visits.followed + 1].any(axis=0)
+            if not changes.any():
+                raise InputError(
+                    f"--inputs: {name} never changes within a subject, so its effect can't be told "
+                    "from the subjects' differences. Give it in --by, or to `dcolbm compare`"
+                )
+            values = pd.concat([values, terms.loc[:, changes]], axis=1)
+        return cls(values.astype(float), read_as)
 
 
-def _terms(column: pd.Series, visits: Visits) -> pd.DataFrame:
-    """NaN where it is not known. But in a column that is mostly empty, that stands for none."""
+def _terms(column: pd.Series, visits: Visits) -> tuple[pd.DataFrame, str]:
+    """For each sample, and NaN where the last value is to continue; and that in words.
+
+    An empty cell means none, unless the column has its own word for that, or holds measurements.
+    """
+    column = column.mask(column.astype(str).str.strip().isin(["-", "–", "—"]), "0")
     typed = as_typed(column)
-    numeric = as_numbers(pd.Series(typed.values, dtype=object, name=typed.name)).notna()
-    driver = variable(column, measured=True if numeric.all() else None)
-    unknown = driver.codes < 0
-    blank_is_none = len(driver.values) < 2 or unknown[visits.of_sample >= 0].mean() > 0.5
+    words = pd.Series(typed.values, dtype=object, name=typed.name)
+    driver = variable(column, measured=True if as_numbers(words).notna().all() else None)
+    empty = driver.codes < 0
     if driver.is_numbers:
-        terms = pd.DataFrame({driver.name: np.append(driver.values, 0)[driver.codes]})
+        continues = 0 in driver.values or len(driver.values) >= tuning.FEWEST_NUMBERS
+        terms, said = (
+            pd.DataFrame({driver.name: np.append(driver.values, 0)[driver.codes]}),
+            "numbers",
+        )
     else:
-        terms = _indicators(driver, blank_is_none)
-    return terms if blank_is_none else terms.mask(pd.Series(unknown), axis=0)
+        none = (
+            pd.Series(driver.values, dtype=object).str.fullmatch(_NONE, case=False).to_numpy(bool)
+        )
+        continues = bool(none.any())
+        if not (continues or empty[visits.of_sample >= 0].any()):
+            none = np.arange(len(none)) == _usual_at_first(driver, visits)
+        terms = _indicators(driver, np.flatnonzero(~none))
+        said = f"categories, against {examples(driver.values[none]) or 'none'}"
+    if empty[visits.of_sample >= 0].any():
+        said += ", and an empty cell as " + ("the subject's last value" if continues else "none")
+    return terms.mask(pd.Series(empty & continues), axis=0), said
 
 
-def _indicators(driver: Variable, blank_is_none: bool) -> pd.DataFrame:
-    """Against none, or a value such as `no`, or else the commonest."""
-    if len(driver.values) > tuning.MOST_GROUPS:
+def _usual_at_first(driver: Variable, visits: Visits) -> int:
+    """The category that most subjects begin with."""
+    firsts = np.flatnonzero(np.diff(visits.subjects, prepend=-1))
+    return int(np.bincount(driver.codes[np.isin(visits.of_sample, firsts)]).argmax())
+
+
+def _indicators(driver: Variable, treated: np.ndarray) -> pd.DataFrame:
+    if len(treated) > tuning.MOST_GROUPS:
         raise InputError(
             f"--inputs: {driver.name} has {len(driver.values):,} categories, such as "
             f"{examples(driver.values)}, and the limit is {tuning.MOST_GROUPS}"
         )
-    untreated = pd.Series(driver.values, dtype=object).str.fullmatch(_UNTREATED, case=False)
-    if not (blank_is_none or untreated.any()):
-        untreated[np.bincount(driver.codes + 1)[1:].argmax()] = True
-    treated = np.flatnonzero(~untreated.to_numpy(bool))
     names = [f"{driver.name}={value}" for value in driver.values[treated]]
     return pd.DataFrame(driver.codes[:, None] == treated, columns=names, dtype=float)

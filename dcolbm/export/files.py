@@ -93,7 +93,7 @@ def save_dynamics(
     with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
         writer.dynamics(dynamics, folder)
         _write_summary(
-            dynamics.summary | {"options": options.changed(), "dcolbm": __version__}, folder
+            dynamics.summary | {"options": options.recorded(), "dcolbm": __version__}, folder
         )
         if options.report:
             _write_report(folder, _pages().dynamics_page(model, dynamics, options))

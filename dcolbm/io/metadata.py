@@ -175,7 +175,7 @@ def as_numbers(column: pd.Series) -> pd.Series:
     It is an error if nothing in the column shows whether `12,502` is twelve or twelve thousand.
     """
     text = column.fillna("").str.replace(r"(?<=\d)[ '’\xa0\u202f](?=\d{3})", "", regex=True)
-    whole = pd.to_numeric(text[text.str.fullmatch(r"[-+]?\d+")]).abs()
+    whole = pd.to_numeric(text[text.str.fullmatch(r"[-+]?[0-9]+")]).abs()
     among_hundreds = 100 <= whole.max() < 1000 if len(whole) else False
     for mark, other in (",.", ".,"):
         marked = text[text.str.fullmatch(rf"[-+]?\d*[{mark}][\d,.]+")]

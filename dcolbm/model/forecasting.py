@@ -13,7 +13,7 @@ from dcolbm import tuning
 from dcolbm.arrays import pair_codes
 from dcolbm.model.activity import Activity
 from dcolbm.model.baseline import Baseline, best_half_life
-from dcolbm.model.influence import Evidence, Network, Regressions
+from dcolbm.model.influence import Evidence, Network, Regressions, scores_needed
 from dcolbm.model.lasso import penalty_grid
 from dcolbm.model.series import Series
 
@@ -89,11 +89,15 @@ class Learner:
         errors = activity.errors(series, self.baseline(series) ** 2)
         return *activity.in_hindsight(series), activity.as_known(series), errors
 
+    @cached_property
+    def _needed(self) -> NDArray:
+        moments = np.unique(np.rint(self.series.times[self.series.steps]), return_inverse=True)[1]
+        return scores_needed(*self._observations[2:], moments)
+
     def evidence(self, steps: NDArray | slice = slice(None)) -> Evidence:
         x, y, known, errors = (each[steps] for each in self._observations)
-        return Evidence(
-            Regressions.of(x, y), Regressions.of(known, errors), self.activity.steadiness
-        )
+        regressions = Regressions.of(x, y), Regressions.of(known, errors)
+        return Evidence(*regressions, self.activity.steadiness, self._needed)
 
     @cached_property
     def penalties(self) -> NDArray:
@@ -134,7 +138,8 @@ class Learner:
     @cached_property
     def chosen(self) -> int:
         """The network that forecasts best, if it clearly beats none."""
-        losses = self.losses[self.penalties >= self.evidence().least_penalty]
+        least = max(self.evidence().least_penalty, tuning.WEAKEST_EDGE)
+        losses = self.losses[self.penalties >= least]
         if losses.shape[1] < tuning.FEWEST_STEPS:
             return 0
         gains, errors = _mean_and_error(losses[0] - losses)

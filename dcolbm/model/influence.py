@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from dcolbm import tuning
+from dcolbm.arrays import indicator
 from dcolbm.model.lasso import LassoPath, lasso_path
 
 
@@ -53,6 +55,32 @@ class Regressions:
         return lasso_path(gram, cross / (self.noise[node] * np.sqrt(self.n_steps)), most, least)
 
 
+def scores_needed(predictors: NDArray, errors: NDArray, moments: NDArray) -> NDArray:
+    """The z-score that bears out each edge, (predictors, nodes), in steps at these `moments`.
+
+    An input's edges face no trial by forecasts, so they allow for their number. And one that all
+    subjects get at once is no more than one event, as far as they share their other shocks too.
+    """
+    n_nodes = errors.shape[1]
+    needed, inputs = (
+        np.full((predictors.shape[1], n_nodes), tuning.BORNE_OUT_SCORE),
+        predictors[:, n_nodes:],
+    )
+    if inputs.size:
+        at_once = indicator(moments, moments.max() + 1)
+
+        def together(values: NDArray) -> NDArray:
+            """The products of each column between simultaneous steps, over its squares."""
+            squares = np.maximum((values**2).sum(axis=0), tuning.COLLINEAR**2)
+            return np.maximum(((at_once @ values) ** 2).sum(axis=0) / squares - 1, 0)
+
+        shared = together(errors - inputs @ np.linalg.lstsq(inputs, errors)[0])
+        shared /= max(together(np.ones(len(errors))), 1)
+        score = -ndtri((1 - tuning.CONFIDENCE) / 2 / needed[n_nodes:].size)
+        needed[n_nodes:] = score * np.sqrt(1 + np.outer(together(inputs), shared))
+    return needed
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Edges are proposed in hindsight, and must be borne out by what a forecast knows."""
@@ -60,6 +88,7 @@ class Evidence:
     in_hindsight: Regressions
     as_known: Regressions  # of the baseline's errors
     steadiness: NDArray
+    needed: NDArray  # the z-score that bears out each edge
 
     @property
     def least_penalty(self) -> float:
@@ -106,11 +135,11 @@ class Evidence:
         while len(parents):
             weights, _ = self._settled[0].fitted(node, parents)
             corrections, scores = self.as_known.fitted(node, parents)
-            agreement = (scores * np.sign(weights))[parents]
-            if agreement.min() >= tuning.BORNE_OUT_SCORE:
+            agreement = (scores * np.sign(weights) / self.needed[:, node])[parents]
+            if agreement.min() >= 1:
                 # The baseline has the node's own past, and so whatever that tells of its parents.
                 own = self.as_known.cross[node, node] / self.as_known.gram[node, node]
                 weights[node], corrections[node] = 0, corrections[node] - own
                 return weights, corrections
-            parents = parents[agreement > max(agreement.min(), tuning.HOPELESS_SCORE)]
+            parents = parents[agreement > max(agreement.min(), tuning.HOPELESS_SHARE)]
         return np.zeros(len(self.as_known.gram)), np.zeros(len(self.as_known.gram))

@@ -78,10 +78,12 @@ class Series:
         return averages[np.searchsorted(times, self.times, "right") - 1]
 
     def apart_from_cohort(self, values: NDArray) -> NDArray:
-        """Less what all subjects show at that step, as far as there are subjects to show it."""
-        at_step = pd.DataFrame(values).groupby(np.rint(self.times))
-        count = at_step[0].transform("size").to_numpy()[:, None]
-        return values - at_step.transform("mean").to_numpy() * (count - 1) / (count + 1)
+        """Less the mean of all visits in the half step up to each, unless it is the only one."""
+        order = np.argsort(self.times, kind="stable")
+        firsts, stops = np.searchsorted(self.times[order], [self.times - 0.5, self.times], "right")
+        sums = np.vstack([np.zeros(values.shape[1]), values[order]]).cumsum(axis=0)
+        counts = (stops - firsts)[:, None]
+        return values - (counts > 1) * (sums[stops] - sums[firsts]) / counts
 
     def detrended(self, values: NDArray) -> NDArray:
         """Less each subject's smoothing spline, twice over, so that slow curves leave no trace."""

@@ -40,11 +40,17 @@ def _clades(model: Result, options: DynamicsOptions) -> Nodes:
     kept = np.argsort(-totals, kind="stable")[: min(tuning.MOST_CLADES, np.count_nonzero(totals))]
     groups = pd.Index(kept).get_indexer(codes) % (len(kept) + 1)
     taxa = [*lineages[kept], "all other taxa"][: groups.max() + 1]
-    names = pd.Series([each.rpartition(";")[2] for each in taxa]).replace(
-        taxa[len(kept) :], OTHER_TAXA
-    )
-    ids = names.mask(names.duplicated(keep=False), pd.Series(taxa))
-    return Nodes(str(options.rank), list(ids), taxa, _shares(model, groups, options.table))
+    ids = _short_names(lineages[kept]) + [OTHER_TAXA] * (len(taxa) - len(kept))
+    return Nodes(str(options.rank), ids, taxa, _shares(model, groups, options.table))
+
+
+def _short_names(lineages: NDArray) -> list[str]:
+    """Each one's last name; with the one above, or else with all, where that is not its own."""
+    ranks = pd.Series(lineages).str.replace(";+", ";", regex=True).str.split(";")
+    names = ranks.str[-1]
+    for above in (ranks.str[-2].fillna(""), pd.Series(lineages)):
+        names = names.mask(names.duplicated(keep=False), ranks.str[-1] + " (" + above + ")")
+    return list(names)
 
 
 def _shares(model: Result, groups: NDArray, table: tuple[str, ...]) -> NDArray:

@@ -13,7 +13,7 @@ from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
 from dcolbm.arrays import lookup
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.drivers import drivers
+from dcolbm.data.drivers import Drivers
 from dcolbm.data.questions import Inquiry
 from dcolbm.data.selection import Selection
 from dcolbm.data.studies import confounded, study_codes
@@ -121,7 +121,7 @@ def _check_columns(dataset: Dataset, selection: Selection, options: FitOptions) 
     """A column that can't be compared or followed is found before the search, not after it."""
     metadata = dataset.described_samples.iloc[selection.samples.rows]
     if following := options.dynamics():
-        drivers(metadata, following.inputs, Visits.of(metadata, following))
+        Drivers.of(metadata, following.inputs, Visits.of(metadata, following, options.adjust_for))
     inquiry = Inquiry(metadata, options.comparison())
     inquiry.questions()
     if options.study:

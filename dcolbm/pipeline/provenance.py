@@ -4,13 +4,12 @@ import platform
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection
 from dcolbm.io.source import checksum, file_name
-from dcolbm.options import FilterOptions
+from dcolbm.options import FilterOptions, plain
 from dcolbm.results.record import Provenance
 from dcolbm.store.store import Store
 from dcolbm.version import __version__
@@ -25,10 +24,10 @@ def provenance(
         filters=selection.steps,
         matches=selection.matches,
         n_missing=dataset.n_missing,
-        data=[each.location if isinstance(each, Store) else _plain(each) for each in data],
+        data=[each.location if isinstance(each, Store) else plain(each) for each in data],
         counts=dataset.counts,
         seed=options.seed,
-        options={name: _plain(value) for name, value in options.changed().items()},
+        options=options.recorded(),
         inputs=[{"batch": batch.name, **batch.source} for batch in dataset.batches],
         other_inputs=[
             {"file": file_name(path), "format": name.replace("_", " "), "sha256": checksum(path)}
@@ -42,9 +41,3 @@ def provenance(
 def _versions() -> dict[str, str]:
     own = {"dcolbm": __version__, "python": platform.python_version()}
     return own | {name: version(name) for name in _LIBRARIES}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, int | float | tuple):
-        return list(value) if isinstance(value, tuple) else value
-    return str(value) if isinstance(value, str | Path) else f"<{type(value).__name__}>"

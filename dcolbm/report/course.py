@@ -28,18 +28,22 @@ def timelines(dynamics: DynamicsResult, level: str | None = None) -> Figure:
     shown = subjects.iloc[:: -(-len(subjects) // tuning.SUBJECTS_SHOWN)]
     if len(shown) < len(subjects):
         label += f"; {len(shown)} of {len(subjects):,} subjects"
-    figure, axes = canvas((6.4, max(1.2, 0.13 * len(shown)) + 0.7), (1.3, 1.0, 0.55, 0.1))
+    colours = _colours(dynamics, level)
+    legend = len(colours) * (len(colours) <= tuning.STATES_SHOWN)
+    figure, axes = canvas(
+        (8.4, max(0.5, 0.13 * len(shown), 0.14 * legend) + 0.7), (1.3, 1.0, 0.55, 0.1)
+    )
     visits["row"] = shown.index.get_indexer(visits["subject"])
-    colours, visits = _colours(dynamics, level), visits[visits["row"] >= 0]
-    width = np.clip(260 * dynamics.summary["dynamics"]["step"] / np.ptp(times), 1.2, 8)
-    for state, own in visits.groupby(level):
-        marks = {"ms": 7.5, "mew": width, "color": colours[state], "label": f"{level} {state}"}
-        axes.plot(own["time"], own["row"], "|", **marks)
+    visits = visits[visits["row"] >= 0]
+    width = np.clip(400 * dynamics.summary["dynamics"]["step"] / np.ptp(times), 1.2, 8)
+    for state in visits[level].value_counts().index:  # The rarest are drawn last, and so seen.
+        own = visits[visits[level] == state]
+        axes.plot(own["time"], own["row"], "|", ms=7.5, mew=width, color=colours[state])
     names = shown.index + (" (" + shown["group"].fillna("?") + ")" if "group" in shown else "")
     axes.set_yticks(range(len(shown)), [literal(short(name, 24)) for name in names], fontsize=7)
     axes.set(xlabel=literal(label), ylim=(len(shown) - 0.3, -0.7))
-    if len(colours) <= tuning.STATES_SHOWN:
-        _legend(axes, {f"{level} {state}": colour for state, colour in colours.items()})
+    if legend:
+        _legend(axes, [f"{level} {state}" for state in colours], list(colours.values()))
     return figure
 
 
@@ -109,8 +113,11 @@ def shares_over_time(dynamics: DynamicsResult) -> Figure:
     """The nodes' mean shares over time: in each group, in each of a few subjects, or in all."""
     shares, (times, label) = pd.DataFrame(dynamics.known_course.series.shares), _clock(dynamics)
     main = shares.mean()[dynamics.nodes["node"] != OTHER_TAXA].nlargest(tuning.NODES_SHOWN).index
-    shares = shares[main].assign(rest=1 - shares[main].sum(axis=1))
-    colours = [*block_colours(len(main)), GREY]
+    names = [short(name, 30) for name in _node_names(dynamics).iloc[main]]
+    colours = block_colours(len(main))
+    if len(main) < shares.shape[1]:
+        shares["the rest"] = shares.drop(columns=main).sum(axis=1)
+        main, names, colours = [*main, "the rest"], [*names, "the rest"], [*colours, GREY]
     splits = (dynamics.timeline[name] for name in ("group", "subject") if name in dynamics.timeline)
     everyone = pd.Series("all subjects", shares.index)
     panels = next((each for each in splits if each.nunique() <= tuning.PANELS_SHOWN), everyone)
@@ -121,7 +128,7 @@ def shares_over_time(dynamics: DynamicsResult) -> Figure:
         panels.nunique(), 1, sharex=True, squeeze=False, gridspec_kw=margins | {"hspace": 0.3}
     )
     width = max(dynamics.summary["dynamics"]["step"], np.ptp(times) / tuning.TIMES_SHOWN)
-    for axes, (name, own) in zip(grid[:, 0], shares.groupby(panels), strict=True):
+    for axes, (name, own) in zip(grid[:, 0], shares[main].groupby(panels), strict=True):
         means = own.groupby(np.rint(times[own.index] / width)).mean()
         means = means.reindex(np.arange(means.index[0], means.index[-1] + 2))
         # A long gap stays white.
@@ -131,8 +138,7 @@ def shares_over_time(dynamics: DynamicsResult) -> Figure:
         axes.set(ylim=(0, 1), yticks=[0, 1], ylabel="share")
         axes.tick_params(labelsize=8)
     axes.set_xlabel(literal(label))
-    names = [*(short(name, 30) for name in _node_names(dynamics).iloc[main]), "the rest"]
-    _legend(grid[0, 0], dict(zip(names[::-1], colours[::-1], strict=True)))
+    _legend(grid[0, 0], names[::-1], colours[::-1])
     return figure
 
 
@@ -163,9 +169,8 @@ def _node_names(dynamics: DynamicsResult) -> pd.Series:
     return (ids + " " + taxa if of_blocks else ids).set_axis(ids)
 
 
-def _legend(axes: Axes, colours: dict[str, str]) -> None:
-    patches = [Patch(color=colour) for colour in colours.values()]
-    names = map(literal, colours)
+def _legend(axes: Axes, names: list[str], colours: list[str]) -> None:
+    patches, names = [Patch(color=colour) for colour in colours], list(map(literal, names))
     axes.legend(patches, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=7)
 
 

@@ -37,7 +37,7 @@ def collection_page(collection: CollectionResult) -> str:
 
 
 def dynamics_page(model: Result, dynamics: DynamicsResult, options: DynamicsOptions) -> str:
-    return _rendered("dynamics.html", model, dynamics=dynamics, asked=options.changed())
+    return _rendered("dynamics.html", model, dynamics=dynamics, asked=options.recorded())
 
 
 def _rendered(template: str, model: Result, **more: Any) -> str:
@@ -136,6 +136,6 @@ def _command(verb: str, arguments: list[str], options: dict[str, Any], out: str 
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
         else:
-            for each in value if isinstance(value, list | tuple) else [value]:
+            for each in value if isinstance(value, list) else [value]:
                 words += [flag(name), str(each)]
     return shlex.join(words)

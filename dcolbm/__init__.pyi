@@ -700,7 +700,7 @@ def dynamics(
     step : float, optional
         The time of one step. By default, the usual time between visits.
     rank : {'kingdom', 'phylum', 'class', 'order', 'family', 'genus', 'species'}, optional
-        Join the clades of this rank, not the taxon blocks.
+        Take this rank's clades as the nodes.
     table : str | Sequence[str], optional
         For `rank`: the fitted table or store, if it has moved. As INPUT.
     start : str | Sequence[str], optional

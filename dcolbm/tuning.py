@@ -300,7 +300,8 @@ COLLINEAR = 1e-6  # Of a predictor's length. With less that is new, rounding wou
 PENALTY_STEP = 0.85  # From one point of a front to the next.
 MOST_PARENTS = 100  # Of a node, on its path, which costs their square. Later steps can add more.
 PARENTS_PER_STEP = 0.5  # Of a node, for each step seen. With more, BIC falls for an exact fit.
-REWEIGHTINGS = 3  # Of the steps, by how well their logits are known. More change little.
+CLIPPED_LOGIT = 7.0  # For the first fit of clipped values, whose own logits say only how far.
+REWEIGHTINGS = 12  # The most for a node. Its parents settle in three, unless the map is steep.
 PARENTS_TRIED = 100  # Beyond a node's own, in each of those: the ones that its residuals pull most.
 
 # Time. Lengths are in usual steps.
@@ -328,10 +329,9 @@ STEPS_PER_PARENT = 10  # The usual rule for a regression.
 NO_EDGE_PENALTY = 10.0  # A penalty is a correlation, so none reaches it.
 STRONG_EDGE = 0.7  # The correlation at which fronts begin.
 CLOSURE_ROUNDS = 6  # From strong edges to weak, each giving back the common change.
-EDGE_SCORE = 3  # The least z-score of an edge. Chance reaches it in three pairs of a thousand.
+EDGE_SCORE = 3.0  # The least z-score of an edge. Chance reaches it three times in a thousand.
 WEAKEST_EDGE = 0.1  # A partial correlation. The filters' own bias reaches nearly as far.
 DENSEST_SCORE = 0.5  # The z-score at which fronts end.
-BORNE_OUT_SCORE = 2.5  # The least of an edge in the baseline's errors, which drift can't give it.
 HOPELESS_SHARE = 0.4  # Of that score. Edges below it are dropped together, others one at a time.
 FORECAST_SCORE = 2  # Standard errors by which edges must improve the forecast.
 MOST_CORRECTION = 3  # Of a log share in one step, should an input leave the range that was seen.

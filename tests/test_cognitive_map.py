@@ -70,6 +70,15 @@ def test_a_map_with_noise_and_one_with_a_bias():
     np.testing.assert_allclose(found.bias, -0.5, atol=1e-5)
 
 
+def test_clipped_values_and_constant_nodes():
+    weights, series = planted_map(3, 30, 0.2, 20, steepness=5)
+    series = np.clip(series, 1e-4, 1 - 1e-4)
+    assert ss_mean(weights, dcolbm.fit_cognitive_map(series).weights) > 0.95
+    series = np.insert(planted_map(3, 10, 0.2, 20)[1], [0, 0], [0.01, 1], axis=2)
+    forecast = dcolbm.fit_cognitive_map(series).forecast(series[0, 0])
+    np.testing.assert_allclose(forecast[0], series[0, 1], atol=1e-3)
+
+
 @pytest.mark.parametrize(
     "series",
     [
@@ -147,6 +156,19 @@ def test_an_input_that_everyone_gets_is_found_early_or_late(delay, days):
     np.testing.assert_allclose(found.weights[8:].sum(axis=0), -1.5 * np.eye(8)[0], atol=0.4)
 
 
+def test_what_all_subjects_share_makes_no_edges():
+    """A weekly rhythm, and shocks on the days of an input that does nothing."""
+    dosed, found = np.tile(np.isin(np.arange(40), range(15, 20)), 20)[:, None] * 1.0, 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed + 100)
+        rhythm = np.sin(2 * np.pi * np.arange(40)[:, None] / 7 + rng.uniform(0, 7, 8))
+        shares = softmax(
+            driven(seed, 0.4 * np.eye(8), rhythm + rng.normal(0, 0.3, (40, 8))), axis=1
+        )
+        found += Learner(series_of(shares, 40, dosed), 1e-4).forecaster.network is not None
+    assert found <= 1
+
+
 def test_jumps_between_regimes_make_no_edges():
     rng = np.random.default_rng(0)
     regimes = np.eye(3)[(rng.random(1600) < 0.2).cumsum() % 3]
@@ -159,6 +181,7 @@ def test_jumps_between_regimes_make_no_edges():
 def test_a_forecast_knows_nothing_of_later_visits():
     weights = 0.4 * np.eye(6) + 0.6 * np.eye(6, k=1)
     series = series_of(softmax(driven(0, weights), axis=1), 40)
+    series.times[:] += np.random.default_rng(0).uniform(-0.25, 0.25, len(series.times))
     forecaster, early = Learner(series, 1e-4).forecaster, series.times < 25
     assert forecaster.network
     followed = series[early].followed

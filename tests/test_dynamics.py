@@ -17,7 +17,7 @@ COLUMNS = {"subject": "subject", "time": "day"}
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("series")
-    truth = dcolbm.simulate(folder / "table.tsv", subjects=20, samples=900, seed=3)
+    truth = dcolbm.simulate(folder / "table.tsv", subjects=20, samples=900, seed=0)
     options = {"taxonomy": truth / "taxonomy.tsv", "restarts": 1, "resamples": 0}
     return series.followed(folder / "table.tsv", truth, out=folder / "out", **options), truth
 
@@ -47,7 +47,7 @@ def test_the_planted_transitions_and_edges_are_found(planted):
 def test_the_command_and_the_fit_write_the_same(cli, planted, tmp_path):
     model, out = planted[0], planted[1].parent / "out"
     said = cli("dynamics", out, "-o", "followed").output
-    assert said.count("not a proven cause") == 1 and "20 subjects made 900 visits" in said
+    assert said.count("not a proven cause") == 1 and "20 subjects (subject) made 900 visits" in said
     for name in [*(f"{each}.tsv" for each in model.dynamics.tables), "network.graphml"]:
         assert (out / name).read_bytes() == (tmp_path / "followed" / name).read_bytes()
     for folder in (out, tmp_path / "followed"):
@@ -167,6 +167,21 @@ def test_body_sites_are_not_pooled(counts):
     assert found.dwell_times["dwell_time"].isna().all()
 
 
+@pytest.mark.parametrize(
+    ("role", "namesakes", "n_subjects"),
+    [("study", True, 6), ("adjust_for", True, 6), ("adjust_for", False, 3)],
+)
+def test_a_subject_s_id_counts_within_its_study_but_not_its_run(
+    counts, role, namesakes, n_subjects
+):
+    places = np.arange(45)
+    metadata = pd.DataFrame(
+        {"subject": places % 3, "lab": places // 3 % 2, "day": places // (6 if namesakes else 3)}
+    )
+    model = dcolbm.fit(pd.DataFrame(counts), metadata=metadata, resamples=0, **{role: "lab"})
+    assert dcolbm.dynamics(model, **COLUMNS).summary["dynamics"]["n_subjects"] == n_subjects
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("visits", [2, 45])
 @pytest.mark.parametrize(
@@ -186,7 +201,7 @@ def test_small_and_plain_studies(counts, tmp_path, visits, options):
         (["--time", "nosuch"], "no column 'nosuch'"),
         (["--time", "subject"], "can't be both"),
         (["--time", "study"], "so nothing can be followed"),
-        (["--step", "100"], "The usual time between them is 1 day"),
+        (["--step", "500"], "The usual time between them is 1 day"),
         (["--inputs", "study"], "never changes within a subject"),
         (["--by", "day"], "--by takes 1 to 50 categories"),
         (["--start", "nosuch"], "'nosuch' is not the id"),

@@ -69,6 +69,17 @@ def test_a_model_from_before_types_says_that_it_has_none(released):
         _ = model.types
 
 
+def test_a_model_from_before_shares_gives_the_transitions_of_its_blocks(released, tmp_path):
+    model = dcolbm.load(released / "models/hellinger")
+    ids = model.fitted_samples["sample_id"]
+    metadata = pd.DataFrame({"sample_id": ids, "who": ids.index % 4, "when": ids.index // 4})
+    found = dcolbm.dynamics(model, tmp_path / "out", metadata=metadata, subject="who", time="when")
+    assert set(found.transitions["level"]) == {"block"} and found.edges.empty
+    assert found.transitions["count"].sum() == len(ids) - 4
+    with pytest.raises(dcolbm.InputError, match="fit the table again"):
+        found.forecast(ids[0])
+
+
 def test_a_model_cuts_as_recorded(released):
     recorded = dcolbm.load(released / "models/cut")
     cut = dcolbm.load(released / "models/hellinger").cut(*recorded.sums.shape)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcolbm import InputError
-from dcolbm.data.drivers import drivers
+from dcolbm.data.drivers import Drivers
 from dcolbm.data.times import times_of
 from dcolbm.data.visits import Visits
 from dcolbm.options import DynamicsOptions
@@ -28,6 +28,14 @@ def read(cells, name="when"):
         ("D0|D14|d2|D-3|D+1", [0, 14, 2, -3, 1], "day"),
         ("Day 1|day_2|DAY 10|Day -3", [1, 2, 10, -3], "day"),
         ("Day-1|Day-2|Day-14", [1, 2, 14], "day"),
+        ("Day-0|Day-7|Day 3", [0, 7, 3], "day"),
+        ("Day -14|Day -7|Day -1", [-14, -7, -1], "day"),
+        ("Day - 1|Day\xa02|D３", [1, 2, 3], "day"),
+        ("D-1|D1|D7", [-1, 1, 7], "day"),
+        (".5h|1h|2 hours", [0.5, 1, 2], "hour"),
+        ("0m|15m|30m", [0, 15, 30], ""),
+        ("day 0|3 days after|1 week after", [0, 3, 7], "day"),
+        ("7 days 00:00:00|-1 days +12:00:00|NaT", [7, -0.5, np.nan], "day"),
         ("3d|14 days|0", [3, 14, 0], "day"),
         ("week1|W2|wk 10|baseline", [1, 2, 10, 0], "week"),
         ("M0.5|M6|Month 12", [0.5, 6, 12], "month"),
@@ -43,16 +51,21 @@ def test_numbers_and_labels(cells, expected, unit):
     assert found.unit == unit and not found.are_dates
 
 
-FORMS = "%Y-%m-%d|%Y/%m/%d|%Y%m%d|%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%d-%m-%Y|%-m/%-d/%y|%d.%m.%y|%d %b %Y|%d-%b-%y|%B %-d, %Y|%d%b%Y|%A, %d %B %Y|%Y-%m-%d 00:00:00|%Y-%m-%dT00:00:00Z|%m/%d/%Y 12:00 AM"
+FORMS = "%Y-%m-%d|%Y/%m/%d|%Y%m%d|%d%m%Y|%Y%m%d0000|%Y-%m-%d 00:00 CET|%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%d-%m-%Y|%-m/%-d/%y|%d.%m.%y|%d %b %Y|%d-%b-%y|%B %-d, %Y|%d%b%Y|%A, %d %B %Y|%Y-%m-%d 00:00:00|%Y-%m-%dT00:00:00Z|%m/%d/%Y 12:00 AM"
 
 
 @pytest.mark.parametrize("form", FORMS.split("|"))
 @given(st.lists(st.dates(date(1990, 1, 1), date(2040, 1, 1)), max_size=5))
 def test_every_spelling_of_dates_gives_the_same_days(form, days):
-    days = [*days, date(2021, 3, 14)]
+    days = [*days, date(1999, 3, 14)]
     found = read([day.strftime(form) for day in days])
     assert [date(1970, 1, 1) + timedelta(each) for each in found.values] == days
     assert list(found.shown(found.values)) == [str(day) for day in days]
+
+
+def test_short_years_and_months():
+    assert list(np.diff(read("14/03/21|15/03/21|28/04/21").values)) == [1, 44]
+    assert list(np.diff(read("202112|202201").values)) == [31]
 
 
 def test_times_of_day_and_zones():
@@ -65,15 +78,28 @@ def test_times_of_day_and_zones():
     [
         ("01/02/2021|03/02/2021", "ambiguous: '01/02/2021' could have the day first or the month"),
         ("21-03-14|21-03-15", "ambiguous"),
+        ("21/03/14|21/03/15|21/03/30", "ambiguous"),
+        ("210314|210315", "ambiguous"),
+        ("20210314|20210315|20210316|20210317|2021042", "'2021042' can't be read"),
+        ("20210314|20210231", "'20210231' can't be read"),
+        ("Week-01|Week-02|Week_03", "a hyphen or a minus"),
+        ("D-7|Day 0|Day 7", "a hyphen or a minus"),
+        ("D-7|0|7", "a hyphen or a minus"),
+        ("D-7|W1|W2", "a hyphen or a minus"),
+        ("7 days before|day 0|3 days after", "order is not known"),
+        ("W1|W2|FU W1", "order is not known"),
+        ("Day 1 AM|Day 1 PM", "order is not known"),
+        ("E18|P0", "order is not known"),
+        ("15m|30m|1d", "order is not known"),
         ("13/03/2021|03/14/2021", "no one order of day and month fits"),
         ("2021-03-14|2021-02-30", "'2021-02-30' can't be read"),
         ("2021-03-14|44270", "'44270' can't be read"),
         ("14-Mar|15-Mar", "can't be read"),
         ("2021-03-14 25:00", "no valid time of day"),
         ("pre|post", "'post', 'pre' can't be read as times"),
-        ("T1|V2", "mixes labels whose order is not known"),
-        ("30m|1h", "mixes labels"),
-        ("D1|W2|5", "mixes labels"),
+        ("T1|V2", "labels whose order is not known"),
+        ("30m|1h", "order is not known"),
+        ("D1|W2|5", "order is not known"),
         ("baseline|D0|D7", "before, at or after 'D0'"),
         ("NA|", "no fitted sample has a value"),
     ],
@@ -91,8 +117,10 @@ def visits_of(subjects, times, **options):
 def test_repeats_gaps_and_short_steps():
     visits = visits_of([*"bbbbbbbbaa", ""], [14, 0, 7, 7, 28, 29, 100, "NA", 7, 0, 3])
     assert list(visits.of_sample) == [4, 2, 3, 3, 5, 6, 7, -1, 1, 0, -1]
-    assert visits.step == 7 and list(visits.n_steps) == [1, 0, 1, 1, 2, 0, 10, 0]
-    assert list(visits.paired) == [0, 2, 3, 4]
+    assert visits.step == 7
+    assert np.transpose(visits.pairs).tolist() == [[0, 1, 1], [2, 3, 1], [3, 4, 1], [4, 5, 2]]
+    weekly = visits_of("a" * 16 + "bb", [*range(15), 28, 0, 7], step=7).pairs
+    assert np.transpose(weekly).tolist() == [[0, 7, 1], [7, 14, 1], [14, 15, 2], [16, 17, 1]]
     assert visits.leaders(np.array([1, 1, 9, 1, 1, 1, 1, 1, 1, 1, 1]))[3] == 2
     assert visits.means(np.arange(11.0)[:, None])[3] == 2.5
 
@@ -109,7 +137,11 @@ def test_the_usual_step(lengths, step):
     [
         ("0|250|250|0", {"x": [0, 250, 250, 0]}),
         ("|500||", {"x": [0, 500, 0, 0]}),
-        ("20||22|23", {"x": [20, 20, 22, 23]}),
+        ("0|1||0", {"x": [0, 1, 1, 0]}),
+        ("250|-|500|-", {"x": [250, 0, 500, 0]}),
+        ("amox|vanc|vanc|", {"x=amox": [1, 0, 0, 0], "x=vanc": [0, 1, 1, 0]}),
+        ("before|after|after|after", {"x=after": [0, 1, 1, 1]}),
+        ("given|given|no drug|given", {"x=given": [1, 1, 0, 1]}),
         ("yes|Yes|no|yes", {"x=yes": [1, 1, 0, 1]}),
         ("x|x||x", {"x=x": [1, 1, 0, 1]}),
         ("meat|meat|fibre|fat", {"x=fat": [0, 0, 0, 1], "x=fibre": [0, 0, 1, 0]}),
@@ -117,5 +149,6 @@ def test_the_usual_step(lengths, step):
     ],
 )
 def test_drivers(cells, expected):
-    found = drivers(pd.DataFrame({"x": cells.split("|")}), ("X",), visits_of("aaaa", range(4)))
-    assert found.to_dict("list") == expected
+    found = Drivers.of(pd.DataFrame({"x": cells.split("|")}), ("X",), visits_of("aaaa", range(4)))
+    assert found.values.to_dict("list") == expected
+    assert ("an empty cell as" in found.read_as["x"]) == ("" in cells.split("|"))

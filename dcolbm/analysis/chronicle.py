@@ -37,8 +37,8 @@ def _of_visits(done: dict[str, Any]) -> Finding:
         )
     if count := done["n_too_soon"]:
         details.append(
-            f"Transitions pass over {_counted(count, 'visit')} within half a step of an earlier "
-            "one. A shorter --step would show briefer stays"
+            f"Transitions pass over {_counted(count, 'visit')} that came too soon after another. "
+            "A shorter --step would show briefer stays"
         )
     pairs = f"Transitions come from {_counted(done['n_pairs'], 'pair')} of visits"
     if count := done["n_bridged"]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.data.variables import Variable, as_typed, variable
@@ -74,7 +75,7 @@ def _usual_at_first(driver: Variable, visits: Visits) -> int:
     return int(np.bincount(driver.codes[np.isin(visits.of_sample, firsts)]).argmax())
 
 
-def _indicators(driver: Variable, treated: np.ndarray) -> pd.DataFrame:
+def _indicators(driver: Variable, treated: NDArray) -> pd.DataFrame:
     if len(treated) > tuning.MOST_GROUPS:
         raise InputError(
             f"--inputs: {driver.name} has {len(driver.values):,} categories, such as "

@@ -99,9 +99,8 @@ def _as_labels(plain: pd.Series, text: pd.Series) -> _Reading:
             f"in {text.name}, {examples(text[unread])} can't be read as times. Give numbers, dates "
             "or labels such as D14, and leave the cell empty for a sample that has none"
         )
-    numbers = numbers.mask(
-        _minuses(parts[~is_start], numbers, text).reindex(parts.index, fill_value=False), -numbers
-    )
+    minuses = _minuses(parts[~is_start], numbers[~is_start], text[~is_start])
+    numbers[minuses.index[minuses]] *= -1
     if is_start.any() and (numbers <= 0).any():
         raise InputError(
             f"in {text.name}, nothing shows whether {examples(text[is_start])} is before, at or "
@@ -117,16 +116,15 @@ def _as_labels(plain: pd.Series, text: pd.Series) -> _Reading:
 
 def _minuses(parts: pd.DataFrame, numbers: pd.Series, text: pd.Series) -> pd.Series:
     """In `Day-1, Day-2` the dash is a hyphen. In `D-1, D0`, and in `Day -1`, it is a minus."""
-    dashed, is_zero = parts["sign"] == "-", numbers[parts.index] == 0
+    dashed, is_zero = parts["sign"] == "-", numbers == 0
     joined = dashed & (parts["before"] != "") & (parts["gap"] == "")
     if joined.all() or (joined & is_zero).any():
         return dashed & ~joined
     has_no_gap = parts["before"].isin(parts["before"][~dashed & (parts["gap"] == "")])
     if (joined & ~has_no_gap).any() or (joined.mean() > 2 / 3 and not is_zero.any()):
         raise InputError(
-            f"in {text.name}, the dash in {examples(text[parts.index][joined][:1])} could be a hyphen "
-            f"or a minus, beside {examples(text[parts.index][~joined][:1])}. Spell all labels alike, "
-            "or give plain numbers"
+            f"in {text.name}, the dash in {examples(text[joined][:1])} could be a hyphen or a "
+            f"minus, beside {examples(text[~joined][:1])}. Spell all alike, or give plain numbers"
         )
     return dashed
 

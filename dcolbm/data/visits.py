@@ -18,7 +18,7 @@ from dcolbm.options import DynamicsOptions
 
 
 class Pairs(NamedTuple):
-    """Visits of one subject, each with the next that is at least half a step later."""
+    """Visits of one subject, each with the next that is a step later, or several."""
 
     firsts: NDArray
     seconds: NDArray
@@ -78,7 +78,8 @@ class Visits:
         if not len(self.pairs.firsts):
             given, usual = (span(each, self.clock.unit) for each in (self.step, self.usual_step))
             raise InputError(
-                f"--step: no two visits are about {given} apart. The usual time between them is {usual}"
+                f"--step: no two visits are about {given} apart. The usual time between them is "
+                f"{usual}"
             )
 
     @cached_property
@@ -102,10 +103,14 @@ class Visits:
 
     @cached_property
     def spaced(self) -> NDArray:
-        """All but those that come less than half a step after the last of these."""
-        kept, subjects, steps = [0], self.subjects.tolist(), (self.times / self.step).tolist()
-        for visit in range(1, len(steps)):
-            if subjects[visit] != subjects[kept[-1]] or steps[visit] - steps[kept[-1]] > 0.5 - 1e-6:
+        """Where they are dense, only the one that is nearest to a step after the last of these."""
+        # Subjects are put far apart, so that each begins afresh.
+        lengths = np.diff(self.times, prepend=self.times[0]) / self.step
+        lengths[np.diff(self.subjects, prepend=-1) > 0] = tuning.LONGEST_PAIR
+        times, kept = [*np.minimum(lengths, tuning.LONGEST_PAIR).cumsum().tolist(), np.inf], [0]
+        for visit in range(1, len(self.times)):
+            length, following = times[visit] - times[kept[-1]], times[visit + 1] - times[kept[-1]]
+            if length > 0.5 - 1e-6 and 1 - length < following - 1 + 1e-6:
                 kept.append(visit)
         return np.array(kept)
 

@@ -42,18 +42,21 @@ class CognitiveMap:
 def learn(before: NDArray, after: NDArray, steepness: float | None = None) -> CognitiveMap:
     """From states (steps, nodes), and those that followed them."""
     logits, clipped = logit(after), (after == after.min()) | (after == after.max())
-    slopes, front = _by_lasso(before, logits)
+    limit = tuning.CLIPPED_LOGIT if clipped.sum() > 2 else np.inf
+    slopes, front = _by_lasso(before, np.clip(logits, -limit, limit))
     leeway = after * (1 - after) * ~clipped
     predictors = np.column_stack([before, np.ones(len(before))])
-    unsettled = np.arange(before.shape[1])
-    for _ in range(tuning.REWEIGHTINGS if slopes[:-1].any() else 0):
-        edges = slopes[:-1][slopes[:-1] != 0]
-        prior = np.mean(edges**2), logit(min(len(edges) / slopes[:-1].size, 0.5))
-        slopes[:, unsettled], exact = _refined(
-            predictors, logits[:, unsettled], leeway[:, unsettled], slopes[:, unsettled], *prior
-        )
-        if not len(unsettled := unsettled[~exact]) or not slopes[:-1].any():
+    unsettled = np.flatnonzero(leeway.any(axis=0))
+    for turn in range(tuning.REWEIGHTINGS):
+        edges, earlier = slopes[:-1][slopes[:-1] != 0], slopes[:, unsettled]
+        if not (len(edges) and len(unsettled)):
             break
+        prior = np.mean(edges**2), logit(min(len(edges) / slopes[:-1].size, 0.5))
+        refined, exact = _refined(
+            predictors, logits[:, unsettled], leeway[:, unsettled], earlier, *prior
+        )
+        same_parents = ((refined != 0) == (earlier != 0)).all(axis=0) & (turn > 0)
+        slopes[:, unsettled], unsettled = refined, unsettled[~(exact | same_parents)]
     slopes, bias = slopes[:-1], slopes[-1]
     # The series show only the product of a steepness and a weight.
     least = np.maximum(np.abs(slopes).max(axis=0), 1)

@@ -160,12 +160,14 @@ class Learner:
         """Density against error, for each penalty."""
         size = self.series.shares.shape[1]
         n_edges = np.array([np.count_nonzero(each.weights[:size]) for each in self.networks])
+        n_proposed = np.array([np.count_nonzero(each.proposed) for each in self.networks])
         excess, error = _mean_and_error(self.losses - self.losses[0])
         return pd.DataFrame(
             {
                 "penalty": self.penalties,
+                "density": n_proposed / (size * (size - 1)),
+                "n_proposed": n_proposed,
                 "n_edges": n_edges,
-                "density": n_edges / (size * (size - 1)),
                 "error": 1 + excess,
                 "standard_error": error,
                 "chosen": np.arange(len(n_edges)) == self.chosen,

@@ -15,10 +15,11 @@ from dcolbm.model.lasso import LassoPath, lasso_path
 
 
 class Network(NamedTuple):
-    """Both are (predictors, nodes). The predictors are the nodes, and then each input twice."""
+    """Each is (predictors, nodes). The predictors are the nodes, and then each input twice."""
 
     weights: NDArray  # of the edges
     corrections: NDArray  # what a forecast adds to the baseline's log shares
+    proposed: NDArray  # 1 where the lasso has an edge, borne out or not
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def scores_needed(predictors: NDArray, errors: NDArray, moments: NDArray) -> NDA
     """
     n_nodes = errors.shape[1]
     needed, inputs = (
-        np.full((predictors.shape[1], n_nodes), tuning.BORNE_OUT_SCORE),
+        np.full((predictors.shape[1], n_nodes), tuning.EDGE_SCORE),
         predictors[:, n_nodes:],
     )
     if inputs.size:
@@ -77,7 +78,9 @@ def scores_needed(predictors: NDArray, errors: NDArray, moments: NDArray) -> NDA
         shared = together(errors - inputs @ np.linalg.lstsq(inputs, errors)[0])
         shared /= max(together(np.ones(len(errors))), 1)
         score = -ndtri((1 - tuning.CONFIDENCE) / 2 / needed[n_nodes:].size)
-        needed[n_nodes:] = score * np.sqrt(1 + np.outer(together(inputs), shared))
+        needed[n_nodes:] = max(score, tuning.EDGE_SCORE) * np.sqrt(
+            1 + np.outer(together(inputs), shared)
+        )
     return needed
 
 
@@ -119,8 +122,8 @@ class Evidence:
         by_node = [list(self._parents(node, penalties)) for node in range(len(self.steadiness))]
         return [Network(*each) for each in np.transpose(by_node, (1, 2, 3, 0))]
 
-    def _parents(self, node: int, penalties: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
-        """A node's column of the weights and of the corrections, at each penalty."""
+    def _parents(self, node: int, penalties: NDArray) -> Iterator[tuple[NDArray, ...]]:
+        """A node's columns of the network, at each penalty."""
         regressions, slopes = self._settled
         is_node = np.arange(len(slopes)) < slopes.shape[1]
         inputs = np.flatnonzero((slopes[:, node] != 0) & ~is_node)
@@ -128,14 +131,16 @@ class Evidence:
         path = regressions.path(node, np.append(inputs, node), is_node, penalties[-1])
         places, repeats = np.unique(path.places(penalties), return_counts=True)
         for place, count in zip(places, repeats, strict=True):
-            proposed = np.append(inputs, np.flatnonzero(path.weights[place]))
-            yield from [self._borne_out(node, proposed)] * count
+            proposed = path.weights[place] != 0
+            parents = np.append(inputs, np.flatnonzero(proposed))
+            yield from [(*self._borne_out(node, parents), proposed)] * count
 
     def _borne_out(self, node: int, parents: NDArray) -> tuple[NDArray, NDArray]:
         while len(parents):
-            weights, _ = self._settled[0].fitted(node, parents)
+            weights, own_scores = self._settled[0].fitted(node, parents)
             corrections, scores = self.as_known.fitted(node, parents)
             agreement = (scores * np.sign(weights) / self.needed[:, node])[parents]
+            agreement = np.minimum(agreement, np.abs(own_scores[parents]) / tuning.EDGE_SCORE)
             if agreement.min() >= 1:
                 # The baseline has the node's own past, and so whatever that tells of its parents.
                 own = self.as_known.cross[node, node] / self.as_known.gram[node, node]

@@ -93,18 +93,18 @@ def network(dynamics: DynamicsResult) -> Figure:
 
 
 def front(dynamics: DynamicsResult) -> Figure:
-    """Each network's number of edges, against its error in forecasting later visits."""
+    """The edges that each penalty proposes, against the error in forecasting later visits."""
     _ = dynamics.known_course
     if dynamics.front.empty:
         raise InputError("there were too few nodes or steps for a network")
     points, (figure, axes) = dynamics.front, canvas((5.4, 3.6))
     axes.axhline(1, color=GREY, linewidth=0.8)
     axes.errorbar(
-        points["n_edges"], points["error"], points["standard_error"], fmt="o-", ms=3, lw=0.8
+        points["n_proposed"], points["error"], points["standard_error"], fmt="o-", ms=3, lw=0.8
     )
     chosen = points[points["chosen"]]
-    axes.plot(chosen["n_edges"], chosen["error"], "o", ms=11, mfc="none", color=_LOWERS)
-    axes.set(xlabel="edges", ylabel="error, over that with no edges")
+    axes.plot(chosen["n_proposed"], chosen["error"], "o", ms=11, mfc="none", color=_LOWERS)
+    axes.set(xlabel="edges proposed by the lasso", ylabel="error, over that with no edges")
     axes.locator_params("x", integer=True)
     return figure
 

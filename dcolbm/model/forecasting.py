@@ -126,6 +126,8 @@ class Learner:
     def _fold(self, start: float, stop: float) -> _Fold | None:
         earlier, series = replace(self, series=self.series.until(start)), self.series
         later = np.isin(series.steps, series.between(start, stop))
+        # No edge foresees a jump between regimes, whose error would drown what edges gain.
+        later &= ~np.diff(series.regimes, axis=0)[series.steps].any(axis=1)
         if not (earlier.can_find_edges and later.any()):
             return None
         return _Fold(

@@ -53,10 +53,14 @@ def maps(_):
 
 def thousand(_):
     """scikit-learn is given the penalty that suits it best, in hindsight."""
-    from sklearn.linear_model import Lasso, LassoLarsIC
+    from sklearn.linear_model import Lasso
 
     def node_by_node(lasso, before, after):
-        return np.column_stack([lasso.fit(before, each).coef_.copy() for each in logit(after).T])
+        """With one Gram matrix for all, as ours has."""
+        x, logits = np.asfortranarray(before - before.mean(axis=0)), logit(after)
+        lasso.set_params(precompute=x.T @ x, fit_intercept=False)
+        targets = np.ascontiguousarray((logits - logits.mean(axis=0)).T)
+        return np.column_stack([lasso.fit(x, each).coef_.copy() for each in targets])
 
     dcolbm.fit_cognitive_map(planted_map(0, 10, 0.2, 10)[1])
     heading("1,000 nodes, 200 series", "noise", "SS mean", "seconds", "times ours")
@@ -69,14 +73,14 @@ def thousand(_):
             alpha: ss_mean(weights[:, :20], node_by_node(Lasso(alpha), before, after[:, :20]))
             for alpha in (1e-3, 5e-4, 3e-4, 2e-4, 1e-4, 3e-5)
         }
-        for name, lasso, n_nodes in (
-            ("`Lasso`", Lasso(max(scores, key=scores.get)), 1000),
-            ("`LassoLarsIC`, from 20 nodes", LassoLarsIC("bic"), 20),
-        ):
-            found, seconds = timed(node_by_node, lasso, before, after[:, :n_nodes])
-            seconds *= 1000 / n_nodes
-            score = ss_mean(weights[:, :n_nodes], found)
-            row(name, noise, f"{score:.3f}", f"{seconds:.1f}", f"{seconds / ours:.1f}")
+        found, seconds = timed(node_by_node, Lasso(max(scores, key=scores.get)), before, after)
+        row(
+            "`Lasso`",
+            noise,
+            f"{ss_mean(weights, found):.3f}",
+            f"{seconds:.1f}",
+            f"{seconds / ours:.1f}",
+        )
 
 
 def nsga2_front(before, after, seed):
@@ -190,7 +194,7 @@ def nulls(_):
 
 def cost(folder):
     heading("visits", "nodes", "edges", "`fit`, s", "`dynamics`, s", "GiB")
-    for samples, blocks in ((1200, 8), (12_000, 24), (120_000, 24)):
+    for samples, blocks in ((1200, 8), (12_000, 24), (60_000, 24)):
         sizes = {"samples": samples, "subjects": samples // 40, "taxon_blocks": blocks}
         store, truth = tables.simulated(folder, f"series{samples}x{blocks}", **sizes)
         out, given = folder / "followed", ["--metadata", truth / "metadata.tsv", "--overwrite"]

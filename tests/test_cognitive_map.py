@@ -1,6 +1,7 @@
 """The learners, on arrays."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,6 +71,12 @@ def test_a_map_with_noise_and_one_with_a_bias():
     np.testing.assert_allclose(found.bias, -0.5, atol=1e-5)
 
 
+def test_data_frames_are_matched_by_name():
+    weights, series = planted_map(4, 10, 0.2, 10)
+    frames = [pd.DataFrame(each).iloc[:, :: (-1) ** k] for k, each in enumerate(series)]
+    np.testing.assert_allclose(dcolbm.fit_cognitive_map(frames).weights, weights, atol=1e-5)
+
+
 def test_clipped_values_and_constant_nodes():
     weights, series = planted_map(3, 30, 0.2, 20, steepness=5)
     series = np.clip(series, 1e-4, 1 - 1e-4)
@@ -109,6 +116,16 @@ def test_the_chain_is_the_most_likely_one(seed):
     found = markov.transitions(markov.Moves(np.arange(300) % 7, n_steps, before, after), 3)
     best = minimize(lambda logs: loss(softmax(logs.reshape(3, 3), axis=1)), np.eye(3).ravel())
     assert loss(found["probability"].to_numpy()) <= best.fun + 1e-4
+
+
+def test_the_chain_is_found_from_distant_visits_alone():
+    chances = np.full((4, 4), 0.2 / 3) + (0.8 - 0.2 / 3) * np.eye(4)
+    counts = np.rint(1000 * np.linalg.matrix_power(chances, 6)).astype(int).ravel()
+    before, after = np.repeat(np.indices((4, 4)).reshape(2, -1), counts, axis=1)
+    moves = markov.Moves(0 * before, np.full(len(before), 6), before, after)
+    np.testing.assert_allclose(
+        markov.transitions(moves, 4)["probability"], chances.ravel(), atol=0.01
+    )
 
 
 @pytest.mark.parametrize("design", [CHAINS[1], CHAINS[2], CHAINS[5]])
@@ -185,6 +202,7 @@ def test_a_forecast_knows_nothing_of_later_visits():
     forecaster, early = Learner(series, 1e-4).forecaster, series.times < 25
     assert forecaster.network
     followed = series[early].followed
+    followed = followed[series[early].times[followed] < 24.5]
     np.testing.assert_allclose(
         forecaster(series)[early][followed], forecaster(series[early])[followed]
     )

@@ -17,7 +17,7 @@ COLUMNS = {"subject": "subject", "time": "day"}
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("series")
-    truth = dcolbm.simulate(folder / "table.tsv", subjects=20, samples=900, seed=0)
+    truth = dcolbm.simulate(folder / "table.tsv", subjects=20, samples=900, seed=7)
     options = {"taxonomy": truth / "taxonomy.tsv", "restarts": 1, "resamples": 0}
     return series.followed(folder / "table.tsv", truth, out=folder / "out", **options), truth
 
@@ -136,6 +136,16 @@ def test_forecasts_and_responses_follow_the_edges(model):
     np.testing.assert_allclose(
         started.filter(like="taxon_block"), found.forecast("S10", 2), rtol=1e-5
     )
+
+
+def test_a_longer_step_holds_for_the_network_too(model):
+    found = dcolbm.dynamics(model, step=3, start="S1,S856")
+    done = found.summary["dynamics"]
+    assert (
+        done["step"] == pytest.approx(3, abs=0.1)
+        and done["n_network_steps"] >= 0.95 * done["n_pairs"]
+    )
+    assert list(found.forecasts["subject"].unique()) == ["subject1", "subject20"]
 
 
 def test_clades_are_summed_from_the_table(planted, tmp_path):

@@ -28,6 +28,10 @@ def read(cells, name="when"):
         ("D0|D14|d2|D-3|D+1", [0, 14, 2, -3, 1], "day"),
         ("Day 1|day_2|DAY 10|Day -3", [1, 2, 10, -3], "day"),
         ("Day-1|Day-2|Day-14", [1, 2, 14], "day"),
+        ("D-7|D-0|D+7", [-7, 0, 7], "day"),
+        ("30m|2h|1d", [1 / 48, 1 / 12, 1], "day"),
+        ("1st week|2nd week", [1, 2], "week"),
+        ("marker1|marker2", [1, 2], ""),
         ("Day-0|Day-7|Day 3", [0, 7, 3], "day"),
         ("Day -14|Day -7|Day -1", [-14, -7, -1], "day"),
         ("Day - 1|Day\xa02|D３", [1, 2, 3], "day"),
@@ -69,7 +73,7 @@ def test_short_years_and_months():
 
 
 def test_times_of_day_and_zones():
-    found = read("2021-03-14 06:00|14 March 2021 6:00 PM|2021-03-15T02:00:00+02:00|1st Sept 2021")
+    found = read("2021-03-14 06:00|14 March 2021 6pm|2021-03-15T02:00:00+02:00|1st Sept 2021")
     np.testing.assert_allclose(found.values - found.values[0], [0, 0.5, 0.75, 170.75])
 
 
@@ -98,7 +102,12 @@ def test_times_of_day_and_zones():
         ("2021-03-14 25:00", "no valid time of day"),
         ("pre|post", "'post', 'pre' can't be read as times"),
         ("T1|V2", "labels whose order is not known"),
-        ("30m|1h", "order is not known"),
+        ("1m|2m|1h", "order is not known"),
+        ("Day - 7|Day 0|Day 7", "a hyphen or a minus"),
+        ("D.1|D0|D1", "a hyphen or a minus"),
+        ("Day-1|Day-2|Day3|Day4", "a hyphen or a minus"),
+        ("21-Mar-14|21-Mar-15|21-Apr-02", "ambiguous"),
+        ("2021-03|2021-03-14", "'2021-03' can't be read"),
         ("D1|W2|5", "order is not known"),
         ("baseline|D0|D7", "before, at or after 'D0'"),
         ("NA|", "no fitted sample has a value"),
@@ -126,7 +135,14 @@ def test_repeats_gaps_and_short_steps():
 
 
 @pytest.mark.parametrize(
-    ("lengths", "step"), [([1, 1, 2, 1, 3], 1), ([3, 4, 3, 4, 14], 3.5), ([0.25, 0.25, 2], 0.25)]
+    ("lengths", "step"),
+    [
+        ([1, 1, 2, 1, 3], 1),
+        ([3, 4, 3, 4, 14], 3.5),
+        ([2, 2, 3] * 3, 2.333),
+        ([0.01, 6.99] * 3 + [0.01], 7),
+        ([1, 1, 1, 14, 14, 28], 14.75),
+    ],
 )
 def test_the_usual_step(lengths, step):
     assert visits_of("a" * (len(lengths) + 1), np.cumsum([0, *lengths])).step == step
@@ -137,18 +153,41 @@ def test_the_usual_step(lengths, step):
     [
         ("0|250|250|0", {"x": [0, 250, 250, 0]}),
         ("|500||", {"x": [0, 500, 0, 0]}),
-        ("0|1||0", {"x": [0, 1, 1, 0]}),
-        ("250|-|500|-", {"x": [250, 0, 500, 0]}),
+        ("0|1||0", {"x": [0, 1, 0, 0]}),
         ("amox|vanc|vanc|", {"x=amox": [1, 0, 0, 0], "x=vanc": [0, 1, 1, 0]}),
         ("before|after|after|after", {"x=after": [0, 1, 1, 1]}),
-        ("given|given|no drug|given", {"x=given": [1, 1, 0, 1]}),
+        ("given|given|not given|given", {"x=given": [1, 1, 0, 1]}),
         ("yes|Yes|no|yes", {"x=yes": [1, 1, 0, 1]}),
         ("x|x||x", {"x=x": [1, 1, 0, 1]}),
         ("meat|meat|fibre|fat", {"x=fat": [0, 0, 0, 1], "x=fibre": [0, 0, 1, 0]}),
-        ("none|vanco||none", {"x=vanco": [0, 1, 1, 0]}),
+        ("none|vanco||none", {"x=vanco": [0, 1, 0, 0]}),
+        (
+            "normal|no gluten|no fibre|normal",
+            {"x=no fibre": [0, 0, 1, 0], "x=no gluten": [0, 1, 0, 0]},
+        ),
     ],
 )
 def test_drivers(cells, expected):
     found = Drivers.of(pd.DataFrame({"x": cells.split("|")}), ("X",), visits_of("aaaa", range(4)))
     assert found.values.to_dict("list") == expected
     assert ("an empty cell as" in found.read_as["x"]) == ("" in cells.split("|"))
+
+
+def test_a_few_empty_cells_continue_and_many_among_numbers_are_refused():
+    def values(cells):
+        visits = visits_of("a" * len(cells), range(len(cells)))
+        return Drivers.of(pd.DataFrame({"x": cells}), ("x",), visits).values
+
+    assert list(values(["37"] * 10 + ["-", "38"])["x"][-3:]) == [37, 37, 38]
+    with pytest.raises(InputError, match="could mean none or not measured"):
+        values(["", "250", "500", ""])
+    frame = pd.DataFrame({"diet": ["", *["milk"] * 9, *["formula"] * 10]})
+    with pytest.raises(InputError, match="never changes within a subject"):
+        Drivers.of(frame, ("diet",), visits_of("a" * 10 + "b" * 10, [*range(10)] * 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"), [("day_of_year", "day"), ("min_age_days", "day"), ("time_min", "minute")]
+)
+def test_a_heading_gives_the_unit(name, unit):
+    assert read("1|2", name).unit == unit

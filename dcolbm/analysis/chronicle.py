@@ -28,6 +28,11 @@ def _counted(count: int, one: str) -> str:
 def _of_visits(done: dict[str, Any]) -> Finding:
     read = {done["time"]: done["time_read_as"]} | done["inputs_read_as"]
     details = [f"{name} was read as {how}" for name, how in read.items()]
+    if column := done["subject_spans"]:
+        details.append(
+            f"An id in more than one {column} is taken as one subject. If it is not, name {column} "
+            "in --study, or in the --subject of `dcolbm dynamics`"
+        )
     if count := done["n_samples_left_out"]:
         details.append(f"Left out, for want of a subject or a time: {_counted(count, 'sample')}")
     if count := done["n_repeated_visits"]:
@@ -85,9 +90,11 @@ def _of_network(edges: pd.DataFrame, done: dict[str, Any]) -> Finding:
     kind = "taxon blocks" if done["nodes"] == "taxon_block" else f"clades ({done['nodes']})"
     nodes = f"the {done['n_nodes']} {kind}"
     if not done["edges_sought"]:
-        needed = f"{tuning.FEWEST_NODES} {kind} and {tuning.FEWEST_STEPS} steps"
-        had = f"{done['n_nodes']} of the first and {done['n_network_steps']:,} of the second"
-        return f"No edge was sought: a network takes {needed}, and there are {had}", []
+        needed, had = f"{tuning.FEWEST_NODES} {kind}", done["n_nodes"]
+        if had >= tuning.FEWEST_NODES:
+            needed = f"{tuning.FEWEST_STEPS} pairs of visits about a step apart"
+            had = done["n_network_steps"]
+        return f"No edge was sought: that takes {needed}, and not {had}", []
     sentence = f"No edge between {nodes} improves the forecast, so none is reported"
     if count := done["n_edges"]:
         sentence = (

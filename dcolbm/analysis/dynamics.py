@@ -49,7 +49,8 @@ def dynamics(
         if model.abundances or options.start:
             nodes = nodes or Nodes.of_blocks(model)
             learner = _learner(model, visits, nodes, inputs.values, timeline)
-            by_id = pd.Series(visits.of_sample, model.fitted_samples["sample_id"])
+            rows = pd.Index(visits.forecast_from).get_indexer(visits.of_sample)
+            by_id = pd.Series(rows, model.fitted_samples["sample_id"])
             course = Course(learner.series, learner.forecaster, nodes.headings, by_id)
             errors = pd.DataFrame(learner.backtest())
             tables |= _network(learner, nodes, list(inputs.values), errors, options)
@@ -73,13 +74,14 @@ def _learner(
         np.eye(regimes.max() + 1)[regimes],
     )
     one_read = 1 / (model.reads.common_depth or np.median(model.reads.richness))
-    return Learner(series, one_read)
+    return Learner(series[visits.forecast_from], one_read)
 
 
 def _what_was_done(visits: Visits, inputs: Drivers, grouped_by: str | None) -> dict[str, Any]:
     n_subjects, n_pairs = int(visits.subjects.max()) + 1, len(visits.pairs.firsts)
     return {
         "subject": visits.columns,
+        "subject_spans": visits.spanning,
         "time": visits.clock.name,
         "time_read_as": visits.clock.read_as,
         "time_unit": visits.clock.unit,
@@ -135,10 +137,11 @@ def _forecasts(
 ) -> pd.DataFrame:
     """A row for each later step of each start: by default, each subject's last visit."""
     if options.start:
-        starts = np.array([course.visit_of(name) for name in options.start])
+        starts = np.array([course.visit_of(name) for name in course.named(options.start)])
         shares = np.array([course.after(visit, options.horizon) for visit in starts])
     else:
         starts, shares = course.series.last, course.forecaster.ahead(course.series, options.horizon)
+    starts = visits.forecast_from[starts]
     rows, steps = (
         np.repeat(starts, options.horizon),
         np.tile(np.arange(options.horizon) + 1, len(starts)),

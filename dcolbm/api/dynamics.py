@@ -166,10 +166,19 @@ def fit_cognitive_map(series: Iterable[ArrayLike], steepness: float | None = Non
     return learn(before, after, steepness)
 
 
+def _by_name(series: list[Any]) -> list[Any]:
+    """DataFrames with their columns in the order of the first's."""
+    if not all(isinstance(each, pd.DataFrame) for each in series):
+        return series
+    if any(set(each) != set(series[0]) for each in series):
+        raise ValueError("their columns differ")
+    return [each[series[0].columns] for each in series]
+
+
 def _checked(series: Iterable[ArrayLike]) -> list[NDArray]:
     form = "series must be a list of arrays (times, nodes), each with the same nodes"
     try:
-        arrays = [np.asarray(each, float) for each in series]
+        arrays = [np.asarray(each, float) for each in _by_name(list(series))]
     except (TypeError, ValueError) as error:
         raise InputError(form) from error
     if len({each.shape[1:] for each in arrays}) != 1 or arrays[0].ndim != 2:

@@ -8,9 +8,11 @@ from dcolbm.errors import InputError, examples
 from dcolbm.io.keys import spaced
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE_LIKE = rf"^\d+[-/. _]+\d+[-/. _]+\d|^\d{{4}}[-/]\d|\d/\d{{4}}|(?<![a-z])(?:{_MONTHS})"
+_ENDINGS = "r?uary|ch|il|e|y|ust|t|t?ember|ober"
+_MONTH_NAME = rf"(?<![a-z])(?:{_MONTHS})(?:{_ENDINGS})?(?![a-z])"
+_DATE_LIKE = rf"^\d+[-/. _]+\d+[-/. _]+\d|^\d{{4}}[-/]\d|\d/\d{{4}}|{_MONTH_NAME}"
 _FILLERS = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b"
-_CLOCK = r"[ t_]+(?:at )?(\d{1,2}:\d\d.*)$"
+_CLOCK = r"[ t_]+(?:at )?(\d{1,2}(?::\d\d.*| ?[ap]m))$"
 _ZONE_NAME = r" (?![ap]m$)[a-z]{2,5}$"
 _YEAR, _MONTH, _DAY = r"((?:19|20)\d\d)", r"(0[1-9]|1[0-2])", r"([0-3]\d)"
 # Digits alone, and how they are spelt out.
@@ -21,14 +23,12 @@ _COMPACT = {
     rf"{_YEAR}{_MONTH}": r"\1-\2",
     rf"([0-3]\d){_MONTH}{_DAY}|{_MONTH}{_DAY}([0-3]\d)": r"\1\4-\2\5-\3\6",
 }
-_UNMISTAKABLE = (
-    *("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"),
-    *("%Y %m", "%m %Y", "%b %Y", "%Y %b"),
-)
+_UNMISTAKABLE = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%b %d %y")
+_WHOLE_MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
 _ORDERS = {
-    "day first": ("%d %m %Y", "%d %m %y"),
+    "day first": ("%d %m %Y", "%d %m %y", "%d %b %y"),
     "month first": ("%m %d %Y", "%m %d %y"),
-    "year first": ("%y %m %d",),
+    "year first": ("%y %m %d", "%y %b %d"),
 }
 _EPOCH, _ONE_DAY = pd.Timestamp("1970-01-01"), pd.Timedelta(days=1)
 _ADVICE = "Write them as 2021-03-04"
@@ -45,7 +45,8 @@ def as_dates(plain: pd.Series, text: pd.Series) -> tuple[pd.Series, str] | None:
         return None
     words = days.str.replace(_FILLERS, "", regex=True)
     words = words.str.replace(f"({_MONTHS})[a-z]*", r" \1 ", regex=True).map(spaced)
-    sure = _parsed(words, _UNMISTAKABLE)
+    months = _parsed(words, _WHOLE_MONTHS)
+    sure = months if months.notna().all() else _parsed(words, _UNMISTAKABLE)
     readings = {order: sure.fillna(_parsed(words, forms)) for order, forms in _ORDERS.items()}
     order = _only_order(readings, text)
     values = (readings[order] - _EPOCH) / _ONE_DAY + _time_of_day(plain, text)
@@ -91,8 +92,8 @@ def _only_order(readings: dict[str, pd.Series], text: pd.Series) -> str:
 def _unreadable(read: pd.DataFrame, text: pd.Series) -> InputError:
     if (never := ~read.any(axis=1)).any():
         return InputError(
-            f"{text.name} has dates, but {examples(text[never])} can't be read as a date with a "
-            f"sure year. {_ADVICE}"
+            f"{text.name} has dates, but {examples(text[never])} can't be read as a whole one. "
+            f"{_ADVICE}"
         )
     return InputError(
         f"the dates in {text.name} are ambiguous: no one order of day and month fits "

@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.arrays import lookup
 from dcolbm.data.variables import Variable, as_typed, variable
 from dcolbm.data.visits import Visits
 from dcolbm.errors import InputError, examples
 from dcolbm.io.metadata import as_numbers, find_columns
 
-_NONE = r"(no?|none|false|off|absent|untreated)([ _].*)?|f|-|0"
+_NONE = r"no?|none|nil|not given|false|off|absent|untreated|-|0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,8 @@ class Drivers:
         for name in find_columns(metadata, columns):
             terms, read_as[name] = _terms(metadata[name], visits)
             terms = terms.groupby(visits.of_sample).mean().loc[0:]
-            terms = (
-                terms.groupby(visits.subjects).ffill().groupby(visits.subjects).bfill().fillna(0)
-            )
+            continued = terms.groupby(visits.subjects).ffill()
+            terms = continued.groupby(visits.subjects).bfill().fillna(0)
             changes = terms.diff().to_numpy()[visits.followed + 1].any(axis=0)
             if not changes.any():
                 raise InputError(
@@ -40,39 +40,38 @@ class Drivers:
 
 
 def _terms(column: pd.Series, visits: Visits) -> tuple[pd.DataFrame, str]:
-    """For each sample, and NaN where the last value is to continue; and that in words.
-
-    An empty cell means none, unless the column has its own word for that, or holds measurements.
-    """
-    column = column.mask(column.astype(str).str.strip().isin(["-", "–", "—"]), "0")
-    typed = as_typed(column)
-    words = pd.Series(typed.values, dtype=object, name=typed.name)
+    """For each sample, and NaN where the subject's last value is to continue; and that in words."""
+    words = pd.Series(as_typed(column).values, dtype=object, name=column.name)
+    if words.empty:
+        raise InputError(f"--inputs: no fitted sample has a value of {column.name}")
     driver = variable(column, measured=True if as_numbers(words).notna().all() else None)
     empty = driver.codes < 0
-    if driver.is_numbers:
-        continues = 0 in driver.values or len(driver.values) >= tuning.FEWEST_NUMBERS
-        terms, said = (
-            pd.DataFrame({driver.name: np.append(driver.values, 0)[driver.codes]}),
-            "numbers",
-        )
-    else:
-        none = (
-            pd.Series(driver.values, dtype=object).str.fullmatch(_NONE, case=False).to_numpy(bool)
-        )
-        continues = bool(none.any())
-        if not (continues or empty[visits.of_sample >= 0].any()):
+    share = empty[visits.of_sample >= 0].mean()
+    means_none = share > tuning.FEW_BLANKS or (share and len(driver.values) == 1)
+    if not driver.is_numbers:
+        none = pd.Series(driver.values).str.fullmatch(_NONE, case=False).to_numpy(bool)
+        if not (none.any() or means_none):
             none = np.arange(len(none)) == _usual_at_first(driver, visits)
         terms = _indicators(driver, np.flatnonzero(~none))
         said = f"categories, against {examples(driver.values[none]) or 'none'}"
-    if empty[visits.of_sample >= 0].any():
-        said += ", and an empty cell as " + ("the subject's last value" if continues else "none")
-    return terms.mask(pd.Series(empty & continues), axis=0), said
+    elif means_none and np.count_nonzero(driver.values) > 1:
+        raise InputError(
+            f"--inputs: {driver.name} is empty in {share:.0%} of the samples, which could mean "
+            "none or not measured. Write 0 for none, and otherwise the last value that was known"
+        )
+    else:
+        terms, said = pd.DataFrame({driver.name: lookup(driver.values, driver.codes, 0)}), "numbers"
+    if share:
+        said += ", and an empty cell as " + ("none" if means_none else "the subject's last value")
+    return terms if means_none else terms.mask(pd.Series(empty), axis=0), said
 
 
 def _usual_at_first(driver: Variable, visits: Visits) -> int:
     """The category that most subjects begin with."""
-    firsts = np.flatnonzero(np.diff(visits.subjects, prepend=-1))
-    return int(np.bincount(driver.codes[np.isin(visits.of_sample, firsts)]).argmax())
+    known = (visits.of_sample >= 0) & (driver.codes >= 0)
+    in_order = pd.Series(driver.codes[known], visits.of_sample[known]).sort_index(kind="stable")
+    firsts = in_order.groupby(visits.subjects[in_order.index]).first()
+    return int(np.bincount(firsts, minlength=1).argmax())
 
 
 def _indicators(driver: Variable, treated: NDArray) -> pd.DataFrame:

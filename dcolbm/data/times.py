@@ -27,7 +27,7 @@ _UNITS = {
 _WORDS = r"[^\W\d_]+(?:[ _.-][^\W\d_]+)*"
 _LABEL = (
     rf"^(?:(?P<before>{_WORDS})(?P<gap> - |[ _.:#]*))?(?P<sign>[-+]?)(?P<number>\d*[.,]?\d+)"
-    rf"[ _-]*(?P<after>{_WORDS})?$"
+    rf"(?:st|nd|rd|th)?[ _-]*(?P<after>{_WORDS})?$"
 )
 _START = r"baseline|bl|birth|start"
 _BACKWARDS = r"\b(?:before|pre|prior|minus|neg(?:ative)?)\b"
@@ -83,7 +83,8 @@ def _as_numbers(plain: pd.Series) -> _Reading | None:
         numbers, unit = pd.to_timedelta(plain, errors="coerce") / pd.Timedelta(days=1), "day"
     else:
         units = [_unit(word) for word in spaced(str(plain.name)).split() if len(word) > 1]
-        numbers, unit = as_numbers(plain), next(filter(None, reversed(units)), "")
+        units.sort(key=lambda unit: (not unit, unit == "minute"))  # `min` may be the least.
+        numbers, unit = as_numbers(plain), next(iter(units), "")
     return _Reading(numbers, unit, "numbers") if numbers.notna().all() else None
 
 
@@ -118,15 +119,21 @@ def _minuses(parts: pd.DataFrame, numbers: pd.Series, text: pd.Series) -> pd.Ser
     """In `Day-1, Day-2` the dash is a hyphen. In `D-1, D0`, and in `Day -1`, it is a minus."""
     dashed, is_zero = parts["sign"] == "-", numbers == 0
     joined = dashed & (parts["before"] != "") & (parts["gap"] == "")
-    if joined.all() or (joined & is_zero).any():
-        return dashed & ~joined
-    has_no_gap = parts["before"].isin(parts["before"][~dashed & (parts["gap"] == "")])
-    if (joined & ~has_no_gap).any() or (joined.mean() > 2 / 3 and not is_zero.any()):
+    if joined.all() or ((joined & is_zero).any() and "+" not in set(parts["sign"])):
+        minuses, unclear = dashed & ~joined, joined & False
+    else:
+        has_no_gap = parts["before"].isin(parts["before"][~dashed & (parts["gap"] == "")])
+        runs_on = joined.mean() > 2 / 3 or numbers[joined].max() + 1 == numbers[~joined].min()
+        minuses, unclear = dashed, joined & (~has_no_gap | (runs_on and not is_zero.any()))
+    # R writes a minus as a dot. No mark may be dropped if another label differs by it alone.
+    dropped = (dashed & ~minuses) | parts["gap"].str.contains("[-.]")
+    unclear |= dropped & ~is_zero & numbers.isin(numbers[~dropped & ~minuses])
+    if unclear.any():
         raise InputError(
-            f"in {text.name}, the dash in {examples(text[joined][:1])} could be a hyphen or a "
-            f"minus, beside {examples(text[~joined][:1])}. Spell all alike, or give plain numbers"
+            f"in {text.name}, the mark in {examples(text[unclear][:1])} could be a hyphen or a "
+            f"minus, beside {examples(text[~unclear][:1])}. Spell all alike, or give plain numbers"
         )
-    return dashed
+    return minuses
 
 
 def _units(parts: pd.DataFrame, numbers: pd.Series, text: pd.Series) -> pd.Series:
@@ -134,8 +141,12 @@ def _units(parts: pd.DataFrame, numbers: pd.Series, text: pd.Series) -> pd.Serie
     words = (parts["before"] + " " + parts["after"]).map(spaced).str.split()
     units = words.map(lambda own: max(map(_unit, own), default=""))
     others = words.map(lambda own: " ".join(word for word in own if not _unit(word)))
-    if (parts["after"] == "m").any() and not (numbers[parts["after"] == "m"] % 5).any():
-        units[parts["after"] == "m"] = ""  # 15m and 30m may well be minutes.
+    # 15m and 30m may well be minutes, and beside hours they are.
+    in_m, in_hours = parts["after"] == "m", (units == "hour").any()
+    if not (numbers[in_m] % 5).any():
+        units[in_m] = "minute" if in_hours else ""
+    elif in_hours:
+        units[in_m] = ""
     telling = (numbers != 0) | (others != "")
     mixed = units[numbers != 0].nunique() > 1 and (units[numbers != 0] == "").any()
     if mixed or others[telling].nunique() > 1 or others.str.contains(_BACKWARDS).any():

@@ -1,6 +1,6 @@
 """Samples as the visits of subjects: in order, with their repeats joined and their steps known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class Visits:
     names: NDArray  # of each visit's subject
     times: NDArray
     given_step: float | None
+    spanning: str | None = None  # a column, across which some subjects were taken to go on
 
     @classmethod
     def of(
@@ -51,9 +52,7 @@ class Visits:
         visits = cls._of(parts, clock, options.step)
         if adjusted_for:
             studies = categories(metadata[find_column(metadata, adjusted_for)])
-            apart = cls._of([studies, *parts], clock, options.step)
-            if len(apart.times) > (1 + tuning.NAMESAKES_SHARE) * len(visits.times):
-                visits = apart
+            visits = visits._or_apart(cls._of([studies, *parts], clock, options.step))
         visits._check()
         return visits
 
@@ -69,6 +68,18 @@ class Visits:
         columns, times = [part.name for part in parts], clock.values[known[firsts]]
         return cls(clock, columns, of_sample, subjects[firsts], names, times, step)
 
+    def _or_apart(self, apart: "Visits") -> "Visits":
+        """`apart` by study, if ids that recur across studies mostly do so at the same times."""
+        known = self.of_sample >= 0
+        ours, theirs = (each.subjects[each.of_sample[known]] for each in (self, apart))
+        recurring = pd.Series(theirs).groupby(ours).nunique().to_numpy() > 1
+        if not recurring.any():
+            return self
+        clashes = len(apart.times) - len(self.times)
+        if clashes > tuning.NAMESAKES_SHARE * recurring[self.subjects].sum():
+            return apart
+        return replace(self, spanning=apart.columns[0])
+
     def _check(self) -> None:
         if not len(self.followed):
             raise InputError(
@@ -76,7 +87,9 @@ class Visits:
                 f"{self.clock.name}, so nothing can be followed over time"
             )
         if not len(self.pairs.firsts):
-            given, usual = (span(each, self.clock.unit) for each in (self.step, self.usual_step))
+            given, usual = (
+                span(each, self.clock.unit) for each in (self._meant_step, self._usual_step)
+            )
             raise InputError(
                 f"--step: no two visits are about {given} apart. The usual time between them is "
                 f"{usual}"
@@ -88,24 +101,23 @@ class Visits:
         return np.flatnonzero(np.diff(self.subjects) == 0)
 
     @cached_property
-    def usual_step(self) -> float:
-        """The mean of the largest set of like lengths, to two digits unless most are the same."""
+    def _usual_step(self) -> float:
+        """The median of the largest set of like lengths, of those that leave few pairs too long."""
         lengths, ratio = np.sort(np.diff(self.times)[self.followed]), tuning.LIKE_STEPS_RATIO - 1e-9
         firsts, stops = np.searchsorted(lengths, [lengths / ratio, lengths * ratio])
-        best = (stops - firsts).argmax()
-        like = lengths[firsts[best] : stops[best]]
-        even = np.isclose(like, np.median(like)).mean() > 0.75
-        return float(f"{np.median(like):.9g}" if even else f"{like.mean():.2g}")
+        long = np.quantile(lengths, tuning.PAIRS_KEPT, method="lower")
+        best = np.argmax((stops - firsts) * (lengths * tuning.LONGEST_PAIR >= long))
+        return float(np.median(lengths[firsts[best] : stops[best]]))
 
     @property
-    def step(self) -> float:
-        return self.given_step or self.usual_step
+    def _meant_step(self) -> float:
+        return self.given_step or self._usual_step
 
     @cached_property
     def spaced(self) -> NDArray:
         """Where they are dense, only the one that is nearest to a step after the last of these."""
         # Subjects are put far apart, so that each begins afresh.
-        lengths = np.diff(self.times, prepend=self.times[0]) / self.step
+        lengths = np.diff(self.times, prepend=self.times[0]) / self._meant_step
         lengths[np.diff(self.subjects, prepend=-1) > 0] = tuning.LONGEST_PAIR
         times, kept = [*np.minimum(lengths, tuning.LONGEST_PAIR).cumsum().tolist(), np.inf], [0]
         for visit in range(1, len(self.times)):
@@ -118,9 +130,21 @@ class Visits:
     def pairs(self) -> Pairs:
         """But for those that are too far apart to tell of a single step."""
         firsts, seconds = self.spaced[:-1], self.spaced[1:]
-        n_steps = np.floor((self.times[seconds] - self.times[firsts]) / self.step + 0.5 + 2e-6)
+        lengths = (self.times[seconds] - self.times[firsts]) / self._meant_step
+        n_steps = np.maximum(np.rint(lengths - 1e-6), 1)
         kept = (self.subjects[firsts] == self.subjects[seconds]) & (n_steps <= tuning.LONGEST_PAIR)
         return Pairs(firsts[kept], seconds[kept], n_steps[kept].astype(int))
+
+    @cached_property
+    def step(self) -> float:
+        """The mean time of a step in those pairs, which is what their chances are for."""
+        firsts, seconds, n_steps = self.pairs
+        return float(f"{(self.times[seconds] - self.times[firsts]).sum() / n_steps.sum():.4g}")
+
+    @property
+    def forecast_from(self) -> NDArray:
+        """All of them; but a step that was asked for holds for the network too."""
+        return self.spaced if self.given_step else np.arange(len(self.times))
 
     @cached_property
     def sizes(self) -> NDArray:

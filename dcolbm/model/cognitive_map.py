@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
 from dcolbm import tuning
+from dcolbm.errors import InputError
 from dcolbm.model.lasso import lasso_path, penalty_grid
 from dcolbm.model.stepwise import stepwise
 
@@ -23,7 +24,8 @@ class CognitiveMap:
     steepness, bias : numpy.ndarray
         Of each node. A bias is zero unless the series call for one.
     front : pandas.DataFrame
-        For each L1 `penalty`: the `density`, and the mean squared `error` of the logits.
+        For each L1 `penalty`: the `density`, and the mean squared `error` of the logits. The
+        weights are refined from each node's best point, so the map itself may lie below it.
     """
 
     weights: NDArray
@@ -34,6 +36,8 @@ class CognitiveMap:
     def forecast(self, state: ArrayLike, steps: int = 1) -> NDArray:
         """The states that follow this one, (steps, nodes)."""
         states = [np.asarray(state, float)]
+        if states[0].shape[-1:] != self.bias.shape:
+            raise InputError(f"a state must have a value for each of the {len(self.bias)} nodes")
         for _ in range(steps):
             states.append(expit(self.steepness * (states[-1] @ self.weights) + self.bias))
         return np.array(states[1:])

@@ -28,7 +28,9 @@ def transitions(moves: Moves, n_states: int) -> pd.DataFrame:
     np.add.at(by_part, (parts, moves.n_steps - 1, moves.before, moves.after), 1)
     whole = by_part.sum(axis=0)
     counts = whole.sum(axis=0)
-    chances = _most_likely(whole, counts + np.eye(n_states))
+    # EM begins at about the root of the pairs' chances. At those themselves it can stall.
+    stays = (moves.n_steps.mean() - 1) * counts.sum(axis=1) + 1
+    chances = _most_likely(whole, counts + np.diag(stays))
     without = np.array([_most_likely(whole - each, chances) for each in by_part])
     frames = []
     for state in np.unique(moves.before):

@@ -78,9 +78,11 @@ class Series:
         return averages[np.searchsorted(times, self.times, "right") - 1]
 
     def apart_from_cohort(self, values: NDArray) -> NDArray:
-        """Less the mean of all visits in the half step up to each, unless it is the only one."""
-        order = np.argsort(self.times, kind="stable")
-        firsts, stops = np.searchsorted(self.times[order], [self.times - 0.5, self.times], "right")
+        """Less the mean of all visits at about the time of each, unless it is the only one."""
+        order, (before, after) = np.argsort(self.times, kind="stable"), tuning.AT_ONCE
+        firsts, stops = np.searchsorted(
+            self.times[order], [self.times - before, self.times + after], "right"
+        )
         sums = np.vstack([np.zeros(values.shape[1]), values[order]]).cumsum(axis=0)
         counts = (stops - firsts)[:, None]
         return values - (counts > 1) * (sums[stops] - sums[firsts]) / counts

@@ -34,7 +34,10 @@ def _clades(model: Result, options: DynamicsOptions) -> Nodes:
     _ = model.reads  # A model of version 1 has none, and says so.
     levels = {rank: (codes, names) for rank, codes, names in clade_levels(model) if rank in RANKS}
     if options.rank not in levels or (levels[options.rank][0] < 0).all():
-        raise InputError(f"--rank: the fitted taxa have no {options.rank}. Fit with --taxonomy")
+        raise InputError(
+            f"--rank: the fitted taxa have no {options.rank}. That takes lineages that reach it, "
+            "and a fit that did not sum them above it"
+        )
     codes, lineages = levels[options.rank]
     totals = np.bincount(codes + 1, model.heatmap.moments[:, 0], len(lineages) + 1)[1:]
     kept = np.argsort(-totals, kind="stable")[: min(tuning.MOST_CLADES, np.count_nonzero(totals))]

@@ -11,6 +11,7 @@ from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.model.forecasting import Forecaster
 from dcolbm.model.series import Series
+from dcolbm.options import listed_names
 from dcolbm.results.result import needed
 
 EVERYONE = "(all)"  # the group of all pairs
@@ -31,12 +32,19 @@ class Course:
     headings: list[str]  # of the nodes' shares
     visits: pd.Series  # of the samples, by id
 
+    def named(self, given: tuple[str, ...]) -> list[str]:
+        """From an option that lists samples. An id may have a comma in it."""
+        lists = ([each] if each in self.visits else listed_names([each]) for each in given)
+        return [name for each in lists for name in each]
+
     def visit_of(self, sample: str) -> int:
         found = self.visits[(self.visits.index == sample) & (self.visits >= 0)].unique()
-        if len(found) != 1:
+        if len(found) > 1:
             raise InputError(
-                f"{sample!r} is not the id of one fitted sample with a subject and a time"
+                f"{sample!r} is the id of samples in several batches: start at another"
             )
+        if not len(found):
+            raise InputError(f"{sample!r} is not the id of a sample that was followed")
         return int(found[0])
 
     def after(self, visit: int, n_steps: int) -> NDArray:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from dcolbm import tuning
 from dcolbm.arrays import indicator
 from dcolbm.errors import InputError
-from dcolbm.options import SimulateOptions
+from dcolbm.options import SimulateOptions, flag
 from dcolbm.simulation.clades import Clades
 from dcolbm.simulation.course import Course
 
@@ -54,9 +54,12 @@ class Community:
 
     @classmethod
     def plant(cls, options: SimulateOptions) -> "Community":
-        preset = _PRESETS[options.preset or ("series" if options.subjects else "small")]
         given = options.changed()
+        timed = given.keys() & {"subjects", "stay", "edges", "volatility", "missed"}
+        preset = _PRESETS[options.preset or ("series" if timed else "small")]
         design = preset._replace(**{name: given[name] for name in preset._fields if name in given})
+        if timed and not design.subjects:
+            raise InputError(f"{flag(min(timed))} is for series: give --subjects")
         n_taxa, n_samples, n_taxon_blocks, n_sample_blocks = design[:4]
         richness = options.richness or min(preset.richness, n_taxa / 4)
         if n_taxon_blocks > n_taxa or max(n_sample_blocks, options.studies) > n_samples:

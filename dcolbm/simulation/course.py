@@ -32,7 +32,7 @@ class Course:
         rng = np.random.default_rng([options.seed, 2])
         if not options.studies <= n_subjects <= n_samples / 2:
             raise InputError(
-                "there must be two samples for every subject, and a subject for every study"
+                f"--subjects must be from --studies to half of --samples, here {n_samples:,}"
             )
         chances, weights = (
             _chances(shape[1], options.stay, rng),

@@ -12,8 +12,8 @@ from sklearn.linear_model import lars_path
 import dcolbm
 from bench.series import CHAINS, chain_trial, independent_series, planted_map, ss_mean
 from dcolbm.model import markov
-from dcolbm.model.forecasting import Learner
 from dcolbm.model.lasso import lasso_path
+from dcolbm.model.learner import Learner
 from dcolbm.model.series import Series
 from dcolbm.model.stepwise import stepwise
 

@@ -17,7 +17,7 @@ COLUMNS = {"subject": "subject", "time": "day"}
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("series")
-    truth = dcolbm.simulate(folder / "table.tsv", subjects=20, samples=900, seed=7)
+    truth = dcolbm.simulate(folder / "table.tsv", subjects=20, samples=900, seed=6)
     options = {"taxonomy": truth / "taxonomy.tsv", "restarts": 1, "resamples": 0}
     return series.followed(folder / "table.tsv", truth, out=folder / "out", **options), truth
 

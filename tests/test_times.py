@@ -123,6 +123,10 @@ def visits_of(subjects, times, **options):
     return Visits.of(frame, DynamicsOptions(subject=("who",), time="day", **options))
 
 
+def test_a_subject_is_one_however_its_accent_or_case_was_typed():
+    assert list(visits_of(["Zo\u00e9", "Zoe\u0301", "ZO\u00c9"], range(3)).subjects) == [0, 0, 0]
+
+
 def test_repeats_gaps_and_short_steps():
     visits = visits_of([*"bbbbbbbbaa", ""], [14, 0, 7, 7, 28, 29, 100, "NA", 7, 0, 3])
     assert list(visits.of_sample) == [4, 2, 3, 3, 5, 6, 7, -1, 1, 0, -1]

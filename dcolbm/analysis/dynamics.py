@@ -1,6 +1,7 @@
 """A result over time: its transitions, its network and its forecasts."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from dcolbm.data.drivers import Drivers
 from dcolbm.data.visits import Visits
 from dcolbm.errors import InputError
 from dcolbm.io.spreadsheet import rounded
-from dcolbm.model.forecasting import Learner
+from dcolbm.model.learner import Learner
 from dcolbm.model.series import Series
 from dcolbm.options import DynamicsOptions
 from dcolbm.results.dynamics import Course, DynamicsResult
@@ -41,24 +42,52 @@ def dynamics(
     inputs = Drivers.of(metadata, options.inputs, visits)
     groups = transitions.grouping(metadata, options.by) if options.by else None
     timeline = transitions.timeline(model, visits, groups)
-    done = _what_was_done(visits, inputs, groups.name if groups else None)
-    summary, course = {"dynamics": done}, None
     with threadpool_limits(1):  # So that the result does not depend on the cores.
         moves = transitions.transitions(model, visits, timeline)
-        tables = {"transitions": moves, "dwell_times": transitions.dwell_times(moves, visits.step)}
-        if model.abundances or options.start:
+        found = DynamicsResult(
+            timeline=timeline,
+            transitions=moves,
+            dwell_times=transitions.dwell_times(moves, visits.step),
+            summary={"dynamics": _what_was_done(visits, inputs, groups.name if groups else None)},
+        )
+        if model.abundances:
             nodes = nodes or Nodes.of_blocks(model)
-            learner = _learner(model, visits, nodes, inputs.values, timeline)
-            rows = pd.Index(visits.forecast_from).get_indexer(visits.of_sample)
-            by_id = pd.Series(rows, model.fitted_samples["sample_id"])
-            course = Course(learner.series, learner.forecaster, nodes.headings, by_id)
-            errors = pd.DataFrame(learner.backtest())
-            tables |= _network(learner, nodes, list(inputs.values), errors, options)
-            tables["forecasts"] = _forecasts(course, visits, timeline, moves, options)
-            done |= _of_network(learner, nodes, tables["edges"])
-            summary["forecast_error"] = rounded(errors.agg(["sum"])).loc["sum"].to_dict()
-    tables = {name: rounded(table, but=["time"]) for name, table in tables.items()}
-    return DynamicsResult(timeline=timeline, **tables, summary=summary, course=course)
+            found = _with_network(found, model, visits, nodes, inputs.values, options)
+    if options.start or found.course:
+        found = replace(found, forecasts=_forecasts(found, visits, options))
+    return replace(
+        found, **{name: rounded(each, but=["time"]) for name, each in found.tables.items()}
+    )
+
+
+def _with_network(
+    found: DynamicsResult,
+    model: Result,
+    visits: Visits,
+    nodes: Nodes,
+    inputs: pd.DataFrame,
+    options: DynamicsOptions,
+) -> DynamicsResult:
+    learner = _learner(model, visits, nodes, inputs, found.timeline)
+    edges = influences.edges(learner, nodes, list(inputs), options.seed)
+    errors = pd.DataFrame(learner.backtest())
+    facts = {"node": nodes.ids, "taxa": nodes.taxa, "share": learner.series.shares.mean(axis=0)}
+    rows = pd.Index(visits.forecast_from).get_indexer(visits.of_sample)
+    by_id = pd.Series(rows, model.fitted_samples["sample_id"])
+    return replace(
+        found,
+        nodes=pd.DataFrame(facts | {"memory": learner.baseline.memory}).join(
+            errors.add_prefix("error_")
+        ),
+        edges=edges,
+        front=learner.front() if learner.can_find_edges else pd.DataFrame(),
+        responses=influences.responses(learner, nodes, options.horizon),
+        course=Course(learner.series, learner.forecaster, nodes.headings, by_id),
+        summary={
+            "forecast_error": rounded(errors.agg(["sum"])).loc["sum"].to_dict(),
+            "dynamics": found.summary["dynamics"] | _of_network(learner, nodes, edges),
+        },
+    )
 
 
 def _learner(
@@ -99,24 +128,6 @@ def _what_was_done(visits: Visits, inputs: Drivers, grouped_by: str | None) -> d
     }
 
 
-def _network(
-    learner: Learner,
-    nodes: Nodes,
-    inputs: list[str],
-    errors: pd.DataFrame,
-    options: DynamicsOptions,
-) -> dict[str, pd.DataFrame]:
-    facts = {"node": nodes.ids, "taxa": nodes.taxa, "share": learner.series.shares.mean(axis=0)}
-    facts |= {"memory": learner.baseline.memory}
-    facts |= {f"error_{name}": values for name, values in errors.items()}
-    return {
-        "nodes": pd.DataFrame(facts),
-        "edges": influences.edges(learner, nodes, inputs, options.seed),
-        "front": learner.front() if learner.can_find_edges else pd.DataFrame(),
-        "responses": influences.responses(learner, nodes, options.horizon),
-    }
-
-
 def _of_network(learner: Learner, nodes: Nodes, edges: pd.DataFrame) -> dict[str, Any]:
     return {
         "nodes": nodes.kind,
@@ -128,26 +139,20 @@ def _of_network(learner: Learner, nodes: Nodes, edges: pd.DataFrame) -> dict[str
     }
 
 
-def _forecasts(
-    course: Course,
-    visits: Visits,
-    timeline: pd.DataFrame,
-    moves: pd.DataFrame,
-    options: DynamicsOptions,
-) -> pd.DataFrame:
+def _forecasts(found: DynamicsResult, visits: Visits, options: DynamicsOptions) -> pd.DataFrame:
     """A row for each later step of each start: by default, each subject's last visit."""
+    course, timeline = found.known_course, found.timeline
     if options.start:
         starts = np.array([course.visit_of(name) for name in course.named(options.start)])
         shares = np.array([course.after(visit, options.horizon) for visit in starts])
     else:
         starts, shares = course.series.last, course.forecaster.ahead(course.series, options.horizon)
     starts = visits.forecast_from[starts]
-    rows, steps = (
-        np.repeat(starts, options.horizon),
-        np.tile(np.arange(options.horizon) + 1, len(starts)),
-    )
+    rows = np.repeat(starts, options.horizon)
+    steps = np.tile(np.arange(options.horizon) + 1, len(starts))
     table = timeline.loc[rows, ["subject", "sample_id"]].reset_index(drop=True).assign(step=steps)
     table["time"] = visits.clock.shown(visits.times[rows] + steps * visits.step)
-    types = transitions.type_chances(moves, timeline["type"].to_numpy(int)[starts], options.horizon)
+    types = timeline["type"].to_numpy(int)[starts]
+    chances = transitions.type_chances(found.transitions, types, options.horizon)
     shares = pd.DataFrame(shares.reshape(len(rows), -1), columns=course.headings)
-    return pd.concat([table, types, shares], axis=1)
+    return pd.concat([table, chances, shares], axis=1)

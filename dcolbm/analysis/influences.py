@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 from dcolbm import tuning
 from dcolbm.analysis.descriptions import BlockDescriptions
 from dcolbm.model.activity import acting_on_changes
-from dcolbm.model.forecasting import Learner
 from dcolbm.model.influence import Network
+from dcolbm.model.learner import Learner
 from dcolbm.results.result import Result
 
 

@@ -112,7 +112,7 @@ def _categories(typed: Variable) -> Variable:
         return typed
     frame = pd.DataFrame({"text": typed.values}, dtype=object)
     frame["count"] = np.bincount(typed.codes + 1, minlength=len(frame) + 1)[1:]
-    frame["key"] = frame["text"].str.casefold().str.split().str.join(" ")
+    frame["key"] = frame["text"].str.normalize("NFC").str.casefold().str.split().str.join(" ")
     frame["key"] = frame["key"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     frame["key"] = frame["key"].mask(frame["key"].str.fullmatch(r"([a-z])\1"), frame["text"])
     if frame["key"].is_unique:

@@ -63,24 +63,21 @@ def scores_needed(predictors: NDArray, errors: NDArray, moments: NDArray) -> NDA
     subjects get at once is no more than one event, as far as they share their other shocks too.
     """
     n_nodes = errors.shape[1]
-    needed, inputs = (
-        np.full((predictors.shape[1], n_nodes), tuning.EDGE_SCORE),
-        predictors[:, n_nodes:],
-    )
-    if inputs.size:
-        at_once = indicator(moments, moments.max() + 1)
+    needed = np.full((predictors.shape[1], n_nodes), tuning.EDGE_SCORE)
+    if not (inputs := predictors[:, n_nodes:]).size:
+        return needed
+    at_once = indicator(moments, moments.max() + 1)
 
-        def together(values: NDArray) -> NDArray:
-            """The products of each column between simultaneous steps, over its squares."""
-            squares = np.maximum((values**2).sum(axis=0), tuning.COLLINEAR**2)
-            return np.maximum(((at_once @ values) ** 2).sum(axis=0) / squares - 1, 0)
+    def together(values: NDArray) -> NDArray:
+        """The products of each column between simultaneous steps, over its squares."""
+        squares = np.maximum((values**2).sum(axis=0), tuning.COLLINEAR**2)
+        return np.maximum(((at_once @ values) ** 2).sum(axis=0) / squares - 1, 0)
 
-        shared = together(errors - inputs @ np.linalg.lstsq(inputs, errors)[0])
-        shared /= max(together(np.ones(len(errors))), 1)
-        score = -ndtri((1 - tuning.CONFIDENCE) / 2 / needed[n_nodes:].size)
-        needed[n_nodes:] = max(score, tuning.EDGE_SCORE) * np.sqrt(
-            1 + np.outer(together(inputs), shared)
-        )
+    shared = together(errors - inputs @ np.linalg.lstsq(inputs, errors)[0])
+    shared /= max(together(np.ones(len(errors))), 1)
+    design_effects = 1 + np.outer(together(inputs), shared)
+    bonferroni = -ndtri((1 - tuning.CONFIDENCE) / 2 / design_effects.size)
+    needed[n_nodes:] = max(bonferroni, tuning.EDGE_SCORE) * np.sqrt(design_effects)
     return needed
 
 
@@ -107,11 +104,10 @@ class Evidence:
         """
         first = current = self.in_hindsight
         slopes, others = np.zeros_like(first.cross), ~np.eye(len(first.gram), dtype=bool)
-        for penalty in np.geomspace(tuning.STRONG_EDGE, self.least_penalty, tuning.CLOSURE_ROUNDS):
+        penalties = np.geomspace(tuning.STRONG_EDGE, self.least_penalty, tuning.CLOSURE_ROUNDS)
+        for penalty in penalties:
             for node in range(slopes.shape[1]):
-                path = current.path(
-                    node, np.array([node]), others[node], max(penalty, self.least_penalty)
-                )
+                path = current.path(node, np.array([node]), others[node], penalty)
                 slopes[:, node] = current.fitted(node, np.flatnonzero(path.weights[-1]))[0]
             unexplained = (first.cross - first.gram @ slopes) @ self.steadiness
             current = replace(first, cross=first.cross - unexplained[:, None])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.errors import InputError
-from dcolbm.model.forecasting import Forecaster
+from dcolbm.model.forecaster import Forecaster
 from dcolbm.model.series import Series
 from dcolbm.options import listed_names
 from dcolbm.results.result import needed

@@ -1,4 +1,4 @@
-"""A baseline that a network corrects, and the choice of that network by forecasting later times."""
+"""Learning a forecaster, whose network is chosen by forecasting later visits from earlier ones."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,40 +13,10 @@ from dcolbm import tuning
 from dcolbm.arrays import pair_codes
 from dcolbm.model.activity import Activity
 from dcolbm.model.baseline import Baseline, best_half_life
+from dcolbm.model.forecaster import Forecaster, corrected
 from dcolbm.model.influence import Evidence, Network, Regressions, scores_needed
 from dcolbm.model.lasso import penalty_grid
 from dcolbm.model.series import Series
-
-
-@dataclass(frozen=True, eq=False)
-class Forecaster:
-    baseline: Baseline
-    activity: Activity | None = None  # with a network
-    network: Network | None = None
-
-    def __call__(self, series: Series) -> NDArray:
-        """The roots of the shares at the visit after each that has one."""
-        roots = self.baseline(series)
-        if self.activity and self.network:
-            changes = self.activity.as_known(series) @ self.network.corrections
-            roots[series.steps] = _corrected(roots[series.steps], changes)
-        return roots
-
-    def ahead(self, series: Series, n_steps: int) -> NDArray:
-        """The shares after each subject's last visit, (subjects, steps, nodes)."""
-        forecasts = []
-        for _ in range(n_steps):
-            awaited = series.extended(series.shares[series.last])
-            shares = self(awaited)[awaited.last - 1] ** 2
-            forecasts.append(shares / shares.sum(axis=1, keepdims=True))
-            series = series.extended(forecasts[-1])
-        return np.stack(forecasts, axis=1)
-
-
-def _corrected(roots: NDArray, changes: NDArray) -> NDArray:
-    """With these changes in the log shares, and the same total."""
-    changed = roots * np.exp(np.clip(changes, -tuning.MOST_CORRECTION, tuning.MOST_CORRECTION) / 2)
-    return changed * (np.linalg.norm(roots, axis=1) / np.linalg.norm(changed, axis=1))[:, None]
 
 
 class _Fold(NamedTuple):
@@ -59,7 +29,7 @@ class _Fold(NamedTuple):
 
     def errors(self, penalty: int) -> NDArray:
         changes = self.predictors @ self.networks[penalty].corrections
-        return (_corrected(self.expected, changes) - self.reached) ** 2
+        return (corrected(self.expected, changes) - self.reached) ** 2
 
 
 @dataclass(frozen=True, eq=False)

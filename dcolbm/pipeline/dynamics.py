@@ -40,7 +40,7 @@ def _clades(model: Result, options: DynamicsOptions) -> Nodes:
         )
     codes, lineages = levels[options.rank]
     totals = np.bincount(codes + 1, model.heatmap.moments[:, 0], len(lineages) + 1)[1:]
-    kept = np.argsort(-totals, kind="stable")[: min(tuning.MOST_CLADES, np.count_nonzero(totals))]
+    kept = np.argsort(-totals, kind="stable")[: min(tuning.CLADE_NODES, np.count_nonzero(totals))]
     groups = pd.Index(kept).get_indexer(codes) % (len(kept) + 1)
     taxa = [*lineages[kept], "all other taxa"][: groups.max() + 1]
     ids = _short_names(lineages[kept]) + [OTHER_TAXA] * (len(taxa) - len(kept))

@@ -125,10 +125,24 @@ def planted(folder):
         store, truth = tables.simulated(folder, f"series{seed}", preset="series", seed=seed)
         model = series.followed(store, truth)
         covered.append(series.covered(model, truth))
-        counts.append(series.edge_counts(model, truth))
-    heading("draws", "with the planted types", "their chances", "covered", *counts[0].index)
+        counts.append(series.edge_counts(model, *series.planted_edges(truth)))
+    heading("draws", "with the planted types", "their chances", "covered")
     chances = np.concatenate(covered)
-    row(len(covered), sum(map(any, covered)), len(chances), f"{chances.mean():.1%}", *sum(counts))
+    row(len(covered), sum(map(any, covered)), len(chances), f"{chances.mean():.1%}")
+    heading("edges", *counts[0].index)
+    row("the preset", *sum(counts))
+    row("guilds", *sum(map(guild_edge_counts, range(1000, 1030))))
+
+
+def guild_edge_counts(seed):
+    """Eight guilds of 15 common taxa, in 30 subjects on 40 days, with eight edges and no types."""
+    rng, weights = np.random.default_rng(seed), 0.4 * np.eye(8)
+    sources, targets = rng.permutation(np.argwhere(np.tri(8, k=-1)))[:8].T
+    weights[sources, targets] = rng.choice([-1, 1], 8) * rng.uniform(0.2, 0.8, 8)
+    table, metadata = series.guild_series(seed, 30, 40, 8, 15, weights=weights)
+    planted = pd.Series(weights[sources, targets], [sources, targets])
+    guilds = pd.Series(np.arange(len(table)) // 15, table.index)
+    return series.edge_counts(series.followed(table, None, metadata), planted, guilds)
 
 
 def intervals(_):
@@ -186,7 +200,7 @@ def nulls(_):
     }.items():
         found = []
         for seed in range(1000, 1020):
-            table, metadata = series.independent_series(seed, 20, 30, *design)
+            table, metadata = series.guild_series(seed, 20, 30, *design)
             found.append(series.followed(table, None, metadata, resamples=0).dynamics)
         sought = sum(each.summary["dynamics"]["edges_sought"] for each in found)
         row(name, sum(each.edges.empty for each in found), sought)

@@ -46,18 +46,18 @@ def followed(store, truth, metadata=None, **options):
     return dcolbm.fit(store, metadata=metadata, subject="subject", time="day", **options)
 
 
-def planted_numbers(found, truth, axis, level="block"):
+def planted_numbers(found, blocks, level="block"):
     """The planted block that most of each fitted group's members, or reads, are from."""
     rows = found.dropna(subset=level).set_index(found.columns[0])
     weights = rows["total"] if "total" in rows else pd.Series(1, rows.index)
-    shares = weights.groupby([rows[level], tables.planted(truth, axis)]).sum().unstack()
+    shares = weights.groupby([rows[level], blocks]).sum().unstack()
     return shares.idxmax(axis=1)
 
 
 def covered(model, truth):
     """Whether each planted chance is in its interval. Nothing, if the types are not the planted."""
     planted = pd.read_csv(truth / "transitions.tsv", sep="\t", index_col=[0, 1])["probability"]
-    numbers = planted_numbers(model.samples, truth, "samples", "type")
+    numbers = planted_numbers(model.samples, tables.planted(truth, "samples"), "type")
     if sorted(numbers) != list(planted.index.levels[0]):
         return np.array([], bool)
     moves = model.dynamics.transitions.query("level == 'type'")
@@ -67,10 +67,15 @@ def covered(model, truth):
     )
 
 
-def edge_counts(model, truth):
+def planted_edges(truth):
+    """The weights by source and target, and each taxon's block."""
+    edges = pd.read_csv(truth / "edges.tsv", sep="\t", index_col=[0, 1])
+    return edges["weight"], tables.planted(truth, "taxa")
+
+
+def edge_counts(model, planted, blocks):
     """Planted edges, and strong ones, and how many were found with their signs; and false ones."""
-    planted = pd.read_csv(truth / "edges.tsv", sep="\t", index_col=[0, 1])["weight"]
-    numbers, edges = planted_numbers(model.taxa, truth, "taxa"), model.dynamics.edges
+    numbers, edges = planted_numbers(model.taxa, blocks), model.dynamics.edges
     ends = (edges[end].astype(int).map(numbers) for end in ("source", "target"))
     found = set(zip(*ends, np.sign(edges["weight"]), strict=True))
     found = {edge for edge in found if edge[0] != edge[1]}  # between parts of one planted block
@@ -117,17 +122,18 @@ def shuffled_times(metadata, subject, time, seed):
     return metadata.assign(**{time: metadata.groupby(subject)[time].transform(rng.permutation)})
 
 
-def independent_series(seed, n_subjects, n_days, n_guilds, guild_size=1, drift=None):
-    """Counts (taxa, samples) and metadata, of guilds that each have a memory and a size of their own.
+def guild_series(seed, n_subjects, n_days, n_guilds, guild_size=1, drift=None, weights=None):
+    """Counts (taxa, samples) and metadata, of independent guilds of taxa, each with its memory.
 
     One holds about half of the reads. Subjects differ along one axis, and in each guild alone.
+    With `weights`, the guilds are independent no more.
     """
     rng, shape = np.random.default_rng(seed), (n_subjects, n_days, n_guilds)
     memories, sizes = rng.uniform(0, 0.85, n_guilds), rng.lognormal(np.log(0.5), 0.4, n_guilds)
     logs = rng.normal(size=shape) * sizes
     logs[:, 0] /= np.sqrt(1 - memories**2)
     for day in range(1, n_days):
-        logs[:, day] += memories * logs[:, day - 1]
+        logs[:, day] += logs[:, day - 1] @ (np.diag(memories) if weights is None else weights)
     logs += rng.normal(size=(n_subjects, 1, 1)) * rng.normal(size=n_guilds)
     logs += rng.normal(0, 0.5, (n_subjects, 1, n_guilds)) + rng.normal(size=n_guilds)
     logs[..., 0] += np.log(n_guilds)

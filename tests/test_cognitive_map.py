@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import lars_path
 
 import dcolbm
-from bench.series import CHAINS, chain_trial, independent_series, planted_map, ss_mean
+from bench.series import CHAINS, chain_trial, guild_series, planted_map, ss_mean
 from dcolbm.model import markov
 from dcolbm.model.lasso import lasso_path
 from dcolbm.model.learner import Learner
@@ -143,7 +143,7 @@ def series_of(shares, n_days, inputs=None, regimes=None):
 
 @pytest.mark.parametrize("drift", [None, "lines", "succession", "walk"])
 def test_closure_subjects_and_drift_make_no_edges(drift):
-    tables = (independent_series(seed, 20, 30, 8, drift=drift)[0] for seed in range(10))
+    tables = (guild_series(seed, 20, 30, 8, drift=drift)[0] for seed in range(10))
     learners = [Learner(series_of((each / each.sum()).to_numpy().T, 30), 1e-4) for each in tables]
     assert sum(learner.forecaster.network is None for learner in learners) >= 9
 

@@ -33,7 +33,10 @@ def metadata(planted):
 
 
 def test_the_planted_transitions_and_edges_are_found(planted):
-    covered, counts = series.covered(*planted), series.edge_counts(*planted)
+    covered, counts = (
+        series.covered(*planted),
+        series.edge_counts(planted[0], *series.planted_edges(planted[1])),
+    )
     assert len(covered) == 16 and covered.sum() >= 14
     assert counts["strong found"] == counts["strong"] > 2 and counts["false"] <= 1
     errors = planted[0].summary["forecast_error"]

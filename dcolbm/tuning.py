@@ -298,11 +298,11 @@ RECOGNISED_SHARE = 0.5  # Of those, that what was learnt on the other studies mu
 
 COLLINEAR = 1e-6  # Of a predictor's length. With less that is new, rounding would set its weight.
 PENALTY_STEP = 0.85  # From one point of a front to the next.
-MOST_PARENTS = 100  # Of a node, on its path, which costs their square. Later steps can add more.
+MOST_PARENTS = 70  # Of a node, on its path, which costs their square. Later steps can add more.
 PARENTS_PER_STEP = 0.5  # Of a node, for each step seen. With more, BIC falls for an exact fit.
 CLIPPED_LOGIT = 7.0  # For the first fit of clipped values, whose own logits say only how far.
 REWEIGHTINGS = 12  # The most for a node. Its parents settle in three, unless the map is steep.
-PARENTS_TRIED = 100  # Beyond a node's own, in each of those: the ones that its residuals pull most.
+PARENTS_TRIED = 40  # Beyond a node's own, in each of those: the ones that its residuals pull most.
 
 # Time. Lengths are in usual steps.
 

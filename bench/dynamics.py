@@ -18,7 +18,16 @@ from bench import series, tables
 from bench.measure import dcolbm_command, fastest, heading, row, workspace
 from bench.series import planted_map, ss_mean
 
-MAPS = ((20, 0.2, 20), (20, 0.4, 20), (40, 0.2, 20), (40, 0.4, 40), (100, 0.05, 20), (100, 0.2, 40))
+MAPS = (
+    (20, 0.2, 20),
+    (20, 0.4, 20),
+    (40, 0.2, 20),
+    (40, 0.4, 40),
+    (100, 0.05, 20),
+    (100, 0.2, 40),
+    (100, 0.4, 40),
+    (100, 0.4, 100),
+)
 
 
 def steps_of(arrays):

@@ -49,7 +49,7 @@ def _of_visits(done: dict[str, Any]) -> Finding:
     if count := done["n_bridged"]:
         pairs += f", {count:,} of them several steps apart and taken as such"
     if count := done["n_too_far"]:
-        pairs += f", and not from {count:,} over {tuning.LONGEST_PAIR} steps apart"
+        pairs += f". Pairs over {tuning.LONGEST_PAIR} steps apart are not used ({count:,} such)"
     subjects = f"{_counted(done['n_subjects'], 'subject')} ({', '.join(done['subject'])})"
     step = span(done["step"], done["time_unit"])
     return f"{subjects} made {done['n_visits']:,} visits, and a step is {step}", [*details, pairs]

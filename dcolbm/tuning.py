@@ -302,6 +302,7 @@ MOST_PARENTS = 70  # Of a node, on its path, which costs their square. Later ste
 PARENTS_PER_STEP = 0.5  # Of a node, for each step seen. With more, BIC falls for an exact fit.
 CLIPPED_LOGIT = 7.0  # For the first fit of clipped values, whose own logits say only how far.
 REWEIGHTINGS = 12  # The most for a node. Its parents settle in three, unless the map is steep.
+GIBBS_PASSES = 100  # Over a noisy node's parents, at the end. Three times as many gain nothing.
 PARENTS_TRIED = 40  # Beyond a node's own, in each of those: the ones that its residuals pull most.
 
 # Time. Lengths are in usual steps.

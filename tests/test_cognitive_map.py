@@ -1,5 +1,7 @@
 """The learners, on arrays."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,24 +36,36 @@ def test_the_path_is_scikit_learn_s_with_each_set_refitted(seed):
         assert not weights[~taken].any()
 
 
+def log_posterior(x, y, taken):
+    """With a slope's variance at 0.7, and its log odds at -1."""
+    covariance = np.eye(len(y)) + 0.7 * x[:, taken] @ x[:, taken].T
+    return (
+        -(np.linalg.slogdet(covariance)[1] + y @ np.linalg.solve(covariance, y)) / 2 - taken.sum()
+    )
+
+
 @given(SEEDS)
 def test_stepwise_ends_where_no_one_change_raises_the_posterior(seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(15, 6)) + rng.normal(size=(15, 1))
     y = x[:, :2].sum(axis=1) + rng.normal(size=15)
 
-    def log_posterior(taken):
-        covariance = np.eye(15) + 0.7 * x[:, taken] @ x[:, taken].T
-        return (
-            -(np.linalg.slogdet(covariance)[1] + y @ np.linalg.solve(covariance, y)) / 2
-            - taken.sum()
-        )
-
     both = np.column_stack([x, y])
-    taken = stepwise(both.T @ both, rng.random(6) < 0.5, 0.7, -1.0) != 0
-    assert log_posterior(taken) >= max(
-        log_posterior(taken ^ flip) for flip in np.eye(6, dtype=bool)
+    taken = stepwise(both.T @ both, rng.random(6) < 0.5, 0.7, -1.0, np.zeros((0, 6))) != 0
+    assert log_posterior(x, y, taken) >= max(
+        log_posterior(x, y, taken ^ flip) for flip in np.eye(6, dtype=bool)
     )
+
+
+def test_gibbs_passes_keep_the_predictors_that_are_more_likely_than_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12, 5)) + rng.normal(size=(12, 1))
+    y = x @ [1, 0.6, 0, 0, 0] + rng.normal(size=12)
+    sets = np.array(list(product([False, True], repeat=5)))
+    chances = softmax([log_posterior(x, y, taken) for taken in sets]) @ sets
+    both, draws = np.column_stack([x, y]), rng.logistic(size=(5000, 5))
+    slopes = stepwise(both.T @ both, sets[0], 0.7, -1.0, draws)
+    assert list(slopes != 0) == list(chances > 0.5) and 0 < np.count_nonzero(slopes) < 5
 
 
 @pytest.mark.parametrize(("steepness", "given"), [(1, None), (3, 3)])

@@ -1,6 +1,7 @@
 """A fuzzy cognitive map, and how one is learnt from series. docs/method.md has the reasons."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -50,17 +51,21 @@ def learn(before: NDArray, after: NDArray, steepness: float | None = None) -> Co
     slopes, front = _by_lasso(before, np.clip(logits, -limit, limit))
     leeway = after * (1 - after) * ~clipped
     predictors = np.column_stack([before, np.ones(len(before))])
-    unsettled = np.flatnonzero(leeway.any(axis=0))
+    noisy = unsettled = np.flatnonzero(leeway.any(axis=0))
+
+    def refine(nodes: NDArray, n_passes: int) -> NDArray:
+        """In place. Returns those of the nodes that fit exactly."""
+        if not (len(nodes) and slopes[:-1].any()):
+            return nodes
+        own = logits[:, nodes], leeway[:, nodes], slopes[:, nodes]
+        slopes[:, nodes], exact = _refined(predictors, *own, _Prior.like(slopes[:-1]), n_passes)
+        return nodes[exact]
+
     for turn in range(tuning.REWEIGHTINGS):
-        edges, earlier = slopes[:-1][slopes[:-1] != 0], slopes[:, unsettled]
-        if not (len(edges) and len(unsettled)):
-            break
-        prior = np.mean(edges**2), logit(min(len(edges) / slopes[:-1].size, 0.5))
-        refined, exact = _refined(
-            predictors, logits[:, unsettled], leeway[:, unsettled], earlier, *prior
-        )
-        same_parents = ((refined != 0) == (earlier != 0)).all(axis=0) & (turn > 0)
-        slopes[:, unsettled], unsettled = refined, unsettled[~(exact | same_parents)]
+        parents = slopes != 0
+        noisy = np.setdiff1d(noisy, refine(unsettled, 0))
+        unsettled = noisy[((slopes != 0) != parents).any(axis=0)[noisy] | (turn == 0)]
+    refine(noisy, tuning.GIBBS_PASSES)
     slopes, bias = slopes[:-1], slopes[-1]
     # The series show only the product of a steepness and a weight.
     least = np.maximum(np.abs(slopes).max(axis=0), 1)
@@ -89,13 +94,23 @@ def _by_lasso(before: NDArray, logits: NDArray) -> tuple[NDArray, pd.DataFrame]:
     return np.vstack([slopes, bias]), front.drop_duplicates("density", ignore_index=True)
 
 
+class _Prior(NamedTuple):
+    variance: float  # of an edge's slope
+    log_odds: float  # of there being an edge
+
+    @classmethod
+    def like(cls, slopes: NDArray) -> "_Prior":
+        edges = slopes[slopes != 0]
+        return cls(np.mean(edges**2), logit(min(len(edges) / slopes.size, 0.5)))
+
+
 def _refined(
     predictors: NDArray,
     logits: NDArray,
     leeway: NDArray,
     slopes: NDArray,
-    variance: float,
-    log_odds: float,
+    prior: _Prior,
+    n_passes: int,
 ) -> tuple[NDArray, NDArray]:
     """Slopes by weighted least squares, as parents come and go; and which nodes fit exactly.
 
@@ -114,9 +129,10 @@ def _refined(
     scales /= np.maximum(noises, rounding)
 
     refined, by_predictor = np.zeros_like(slopes), np.ascontiguousarray(predictors.T)
+    draws = np.random.default_rng(0).logistic(size=(n_passes, len(slopes)))
     for node, pull in enumerate(pulls):
         tried = np.argsort(-pull)[: sizes[node] + (1 if exact[node] else tuning.PARENTS_TRIED)]
         weighed = np.vstack([by_predictor[tried], logits[:, node]]) * scales[:, node]
         start = slopes[tried, node] != 0
-        refined[tried, node] = stepwise(weighed @ weighed.T, start, variance, log_odds)
+        refined[tried, node] = stepwise(weighed @ weighed.T, start, *prior, draws)
     return refined, exact

@@ -1,4 +1,4 @@
-"""Stepwise regression under a spike-and-slab prior, by the sweep operator."""
+"""Regression under a spike-and-slab prior, one predictor at a time, by the sweep operator."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,11 +7,14 @@ from dcolbm.compiled import compiled
 
 
 @compiled
-def stepwise(moments: NDArray, start: NDArray, variance: float, log_odds: float) -> NDArray:
-    """Adds or drops the predictor that most raises the posterior, while any does.
+def stepwise(
+    moments: NDArray, start: NDArray, variance: float, log_odds: float, draws: NDArray
+) -> NDArray:
+    """Adds or drops the predictor that most raises the posterior, while any does. Returns slopes.
 
     `moments` is the Gram matrix of the predictors and then the response, in units of the noise.
-    A slope is nonzero at these `log_odds`, and then has this `variance`. Returns the slopes.
+    A slope is nonzero at these `log_odds`, and then has this `variance`. Each row of logistic
+    `draws` is then a pass of Gibbs sampling, and the predictors that most passes take are kept.
     """
     swept, taken, size = moments.copy(), start.copy(), len(start)
     for k in range(size):
@@ -19,15 +22,30 @@ def stepwise(moments: NDArray, start: NDArray, variance: float, log_odds: float)
         if taken[k]:
             _sweep(swept, k)
     for _ in range(3 * size):
-        pivots = np.abs(np.diag(swept)[:size])
-        precisions = np.where(taken, 1 / pivots, pivots)
-        worth = (swept[size, :size] ** 2 / pivots - np.log(variance * precisions)) / 2 + log_odds
+        worth = np.array([_worth(swept, k, variance) + log_odds for k in range(size)])
         gains = np.where(taken, -worth, worth)
         if not gains.max() > 0:
             break
         _sweep(swept, gains.argmax())
         taken[gains.argmax()] ^= True
-    return np.where(taken, swept[size, :size], 0.0)
+
+    times, sums = taken * 1.0, taken * swept[size, :size]
+    for draw in draws:
+        for k in range(size):
+            if (_worth(swept, k, variance) + log_odds > draw[k]) != taken[k]:
+                _sweep(swept, k)
+                taken[k] ^= True
+        times += taken
+        sums += taken * swept[size, :size]
+    return np.where(times > (len(draws) + 1) / 2, sums / times, 0.0)
+
+
+@compiled
+def _worth(swept: NDArray, k: int, variance: float) -> float:
+    """The log Bayes factor of predictor k, beside the others that are taken."""
+    pivot = swept[k, k]
+    precision = pivot if pivot > 0 else -1 / pivot
+    return (swept[-1, k] ** 2 / abs(pivot) - np.log(variance * precision)) / 2
 
 
 @compiled

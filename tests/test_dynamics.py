@@ -149,6 +149,12 @@ def test_a_longer_step_holds_for_the_network_too(model):
         and done["n_network_steps"] >= 0.95 * done["n_pairs"]
     )
     assert list(found.forecasts["subject"].unique()) == ["subject1", "subject20"]
+    # The figure has the visits that were kept, at their own times.
+    kept = found.timeline["time"][found.course.rows]
+    first = dcolbm.figures.shares_over_time(found).axes[0].collections[0]
+    largest = found.course.series.shares[:, found.nodes["share"].argmax()]
+    heights = first.get_paths()[0].vertices[:, 1]
+    assert np.isclose(heights, largest[kept == 0].mean()).any()
 
 
 def test_clades_are_summed_from_the_table(planted, tmp_path):

@@ -72,8 +72,10 @@ def _with_network(
     edges = influences.edges(learner, nodes, list(inputs), options.seed)
     errors = pd.DataFrame(learner.backtest())
     facts = {"node": nodes.ids, "taxa": nodes.taxa, "share": learner.series.shares.mean(axis=0)}
-    rows = pd.Index(visits.forecast_from).get_indexer(visits.of_sample)
-    by_id = pd.Series(rows, model.fitted_samples["sample_id"])
+    rows = visits.forecast_from
+    by_id = pd.Series(
+        pd.Index(rows).get_indexer(visits.of_sample), model.fitted_samples["sample_id"]
+    )
     return replace(
         found,
         nodes=pd.DataFrame(facts | {"memory": learner.baseline.memory}).join(
@@ -82,7 +84,7 @@ def _with_network(
         edges=edges,
         front=learner.front() if learner.can_find_edges else pd.DataFrame(),
         responses=influences.responses(learner, nodes, options.horizon),
-        course=Course(learner.series, learner.forecaster, nodes.headings, by_id),
+        course=Course(learner.series, learner.forecaster, nodes.headings, rows, by_id),
         summary={
             "forecast_error": rounded(errors.agg(["sum"])).loc["sum"].to_dict(),
             "dynamics": found.summary["dynamics"] | _of_network(learner, nodes, edges),
@@ -147,7 +149,7 @@ def _forecasts(found: DynamicsResult, visits: Visits, options: DynamicsOptions) 
         shares = np.array([course.after(visit, options.horizon) for visit in starts])
     else:
         starts, shares = course.series.last, course.forecaster.ahead(course.series, options.horizon)
-    starts = visits.forecast_from[starts]
+    starts = course.rows[starts]
     rows = np.repeat(starts, options.horizon)
     steps = np.tile(np.arange(options.horizon) + 1, len(starts))
     table = timeline.loc[rows, ["subject", "sample_id"]].reset_index(drop=True).assign(step=steps)

@@ -111,14 +111,19 @@ def front(dynamics: DynamicsResult) -> Figure:
 
 def shares_over_time(dynamics: DynamicsResult) -> Figure:
     """The nodes' mean shares over time: in each group, in each of a few subjects, or in all."""
-    shares, (times, label) = pd.DataFrame(dynamics.known_course.series.shares), _clock(dynamics)
+    course, (times, label) = dynamics.known_course, _clock(dynamics)
+    shares = pd.DataFrame(course.series.shares, course.rows)
     main = shares.mean()[dynamics.nodes["node"] != OTHER_TAXA].nlargest(tuning.NODES_SHOWN).index
     names = [short(name, 30) for name in _node_names(dynamics).iloc[main]]
     colours = block_colours(len(main))
     if len(main) < shares.shape[1]:
         shares["the rest"] = shares.drop(columns=main).sum(axis=1)
         main, names, colours = [*main, "the rest"], [*names, "the rest"], [*colours, GREY]
-    splits = (dynamics.timeline[name] for name in ("group", "subject") if name in dynamics.timeline)
+    splits = (
+        dynamics.timeline[name][course.rows]
+        for name in ("group", "subject")
+        if name in dynamics.timeline
+    )
     everyone = pd.Series("all subjects", shares.index)
     panels = next((each for each in splits if each.nunique() <= tuning.PANELS_SHOWN), everyone)
     figure = Figure((8.4, max(2.6, 1.05 * panels.nunique()) + 0.7))

@@ -30,6 +30,7 @@ class Course:
     series: Series
     forecaster: Forecaster
     headings: list[str]  # of the nodes' shares
+    rows: NDArray  # of the series' visits in the timeline
     visits: pd.Series  # of the samples, by id
 
     def named(self, given: tuple[str, ...]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -83,9 +83,12 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def listed_names(given: Iterable[str]) -> list[str]:
-    """From an option that is repeated, or lists names with commas."""
-    return [name.strip() for each in given for name in each.split(",") if name.strip()]
+def listed_names(given: Iterable[str], known: Container[str] = ()) -> list[str]:
+    """From an option that is repeated, or lists names with commas. A `known` one stays whole."""
+    lists = (
+        [each] if each in known else filter(None, map(str.strip, each.split(","))) for each in given
+    )
+    return [name for each in lists for name in each]
 
 
 def _checked(spec: Field[Any], value: Any) -> Any:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from dcolbm import tuning
 from dcolbm.analysis.descriptions import short
+from dcolbm.analysis.sentences import counted
 from dcolbm.data.times import span
 from dcolbm.results.dynamics import EVERYONE, DynamicsResult, of_everyone
 
@@ -21,10 +22,6 @@ def chronicle(found: DynamicsResult) -> list[Finding]:
     return [*said, _of_network(found.edges, done), _of_forecasts(found.summary["forecast_error"])]
 
 
-def _counted(count: int, one: str) -> str:
-    return f"{count:,} {one}{'s' * (count != 1)}"
-
-
 def _of_visits(done: dict[str, Any]) -> Finding:
     read = {done["time"]: done["time_read_as"]} | done["inputs_read_as"]
     details = [f"{name} was read as {how}" for name, how in read.items()]
@@ -34,7 +31,7 @@ def _of_visits(done: dict[str, Any]) -> Finding:
             "in --study, or in the --subject of `dcolbm dynamics`"
         )
     if count := done["n_samples_left_out"]:
-        details.append(f"Left out, for want of a subject or a time: {_counted(count, 'sample')}")
+        details.append(f"Left out, for want of a subject or a time: {counted(count, 'sample')}")
     if count := done["n_repeated_visits"]:
         details.append(
             f"Samples that share a subject and a time are one visit ({count:,} such), with their "
@@ -42,15 +39,15 @@ def _of_visits(done: dict[str, Any]) -> Finding:
         )
     if count := done["n_too_soon"]:
         details.append(
-            f"Transitions pass over {_counted(count, 'visit')} that came too soon after another. "
+            f"Transitions pass over {counted(count, 'visit')} that came too soon after another. "
             "A shorter --step would show briefer stays"
         )
-    pairs = f"Transitions come from {_counted(done['n_pairs'], 'pair')} of visits"
+    pairs = f"Transitions come from {counted(done['n_pairs'], 'pair')} of visits"
     if count := done["n_bridged"]:
         pairs += f", {count:,} of them several steps apart and taken as such"
     if count := done["n_too_far"]:
         pairs += f". Pairs over {tuning.LONGEST_PAIR} steps apart are not used ({count:,} such)"
-    subjects = f"{_counted(done['n_subjects'], 'subject')} ({', '.join(done['subject'])})"
+    subjects = f"{counted(done['n_subjects'], 'subject')} ({', '.join(done['subject'])})"
     step = span(done["step"], done["time_unit"])
     return f"{subjects} made {done['n_visits']:,} visits, and a step is {step}", [*details, pairs]
 
@@ -67,7 +64,7 @@ def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
     for stay in stays.nlargest(tuning.EFFECTS_SHOWN, "n_pairs").sort_index().itertuples():
         name, move = f"{level.capitalize()} {stay.state}", likeliest.loc[EVERYONE, stay.state]
         if not stay.n_left:
-            details.append(f"{name} was not seen to end, in {_counted(stay.n_pairs, 'pair')}")
+            details.append(f"{name} was not seen to end, in {counted(stay.n_pairs, 'pair')}")
             continue
         interval = f"95%: {stay.low:.3g} to {stay.high:.3g}"
         if not stay.high < tuning.WIDEST_SAID * stay.low:
@@ -98,10 +95,10 @@ def _of_network(edges: pd.DataFrame, done: dict[str, Any]) -> Finding:
     sentence = f"No edge between {nodes} improves the forecast, so none is reported"
     if count := done["n_edges"]:
         sentence = (
-            f"{_counted(count, 'edge')} between {nodes} improve{'s' * (count == 1)} the forecast"
+            f"{counted(count, 'edge')} between {nodes} improve{'s' * (count == 1)} the forecast"
         )
     if done["inputs_read_as"]:
-        sentence += f". The inputs have {_counted(done['n_input_edges'], 'edge')}"
+        sentence += f". The inputs have {counted(done['n_input_edges'], 'edge')}"
     details = list(map(_of_edge, edges[: tuning.EFFECTS_SHOWN].itertuples()))
     if len(edges) > len(details):
         details.append(f"edges.tsv has {len(edges) - len(details):,} more")
@@ -124,10 +121,9 @@ def _of_forecasts(errors: dict[str, float]) -> Finding:
     rival = min(errors["persistence"], errors["moving_average"])
     if not rival:
         return "The shares never change, so there is nothing to forecast", []
+    ratio, plain = (f"{errors[name] / rival:.2f}" for name in ("network", "without_edges"))
     sentence = (
         f"On each subject's last {1 - tuning.SEEN_SHARE:.0%} of visits, unseen, the forecasts have "
-        f"{errors['network'] / rival:.2f} of the error of the better of persistence and a "
-        "moving average"
+        f"{ratio} of the error of the better of persistence and a moving average"
     )
-    plain = f"{errors['without_edges'] / rival:.2f}"
-    return sentence, [f"Without edges they have {plain}"] * (plain not in sentence)
+    return sentence, [f"Without edges they have {plain}"] * (plain != ratio)

@@ -60,9 +60,8 @@ def departures(model: Result) -> pd.DataFrame:
         {"level": "", "clade": "", "n_relatives": 0, "relatives_block": 0, "purity": 0.0},
         nodes.index,
     )
-    for level, members, names in clade_levels(
-        model
-    ):  # A finer clade with enough relatives overrules.
+    # A finer clade with enough relatives overrules.
+    for level, members, names in clade_levels(model):
         counts = _counts(members, len(names), axis.labels, sure)
         relatives = counts.sum(axis=1)[members] - 1
         rows = np.flatnonzero(sure & (members >= 0) & (relatives >= tuning.LEAST_RELATIVES))

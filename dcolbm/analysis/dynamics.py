@@ -16,7 +16,7 @@ from dcolbm.errors import InputError
 from dcolbm.io.spreadsheet import rounded
 from dcolbm.model.learner import Learner
 from dcolbm.model.series import Series
-from dcolbm.options import DynamicsOptions
+from dcolbm.options import DynamicsOptions, listed_names
 from dcolbm.results.dynamics import Course, DynamicsResult
 from dcolbm.results.result import Result, needed
 
@@ -145,7 +145,9 @@ def _forecasts(found: DynamicsResult, visits: Visits, options: DynamicsOptions) 
     """A row for each later step of each start: by default, each subject's last visit."""
     course, timeline = found.known_course, found.timeline
     if options.start:
-        starts = np.array([course.visit_of(name) for name in course.named(options.start)])
+        starts = np.array(
+            [course.visit_of(name) for name in listed_names(options.start, course.visits)]
+        )
         shares = np.array([course.after(visit, options.horizon) for visit in starts])
     else:
         starts, shares = course.series.last, course.forecaster.ahead(course.series, options.horizon)

@@ -18,6 +18,10 @@ _VERDICTS = {
 }
 
 
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def verdict(model: Result) -> str:
     """Nothing, for a model that has none of its own."""
     structure = None if model.record.cut_from else model.record.structure

@@ -165,8 +165,7 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
 
 def find_columns(frame: pd.DataFrame, given: tuple[str, ...]) -> list[str]:
     """From an option that lists them. A heading may have a comma in it."""
-    names = [[each] if each in frame else listed_names([each]) for each in given]
-    return list(dict.fromkeys(find_column(frame, name) for each in names for name in each))
+    return list(dict.fromkeys(find_column(frame, name) for name in listed_names(given, frame)))
 
 
 def as_numbers(column: pd.Series) -> pd.Series:

@@ -64,7 +64,11 @@ class Learner:
         moments = np.unique(np.rint(self.series.times[self.series.steps]), return_inverse=True)[1]
         return scores_needed(*self._observations[2:], moments)
 
-    def evidence(self, steps: NDArray | slice = slice(None)) -> Evidence:
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self._evidence_of(slice(None))
+
+    def _evidence_of(self, steps: NDArray | slice) -> Evidence:
         x, y, known, errors = (each[steps] for each in self._observations)
         regressions = Regressions.of(x, y), Regressions.of(known, errors)
         return Evidence(*regressions, self.activity.steadiness, self._needed)
@@ -101,7 +105,7 @@ class Learner:
         if not (earlier.can_find_edges and later.any()):
             return None
         return _Fold(
-            earlier.evidence().networks(self.penalties),
+            earlier.evidence.networks(self.penalties),
             earlier.activity.as_known(series)[later],
             earlier.baseline(series)[series.steps[later]],
             series.roots[series.steps[later] + 1],
@@ -110,7 +114,7 @@ class Learner:
     @cached_property
     def chosen(self) -> int:
         """The network that forecasts best, if it clearly beats none."""
-        least = max(self.evidence().least_penalty, tuning.WEAKEST_EDGE)
+        least = max(self.evidence.least_penalty, tuning.WEAKEST_EDGE)
         losses = self.losses[self.penalties >= least]
         if losses.shape[1] < tuning.FEWEST_STEPS:
             return 0
@@ -120,7 +124,7 @@ class Learner:
 
     @cached_property
     def networks(self) -> list[Network]:
-        return self.evidence().networks(self.penalties)
+        return self.evidence.networks(self.penalties)
 
     @cached_property
     def forecaster(self) -> Forecaster:
@@ -152,7 +156,7 @@ class Learner:
         few = len(np.unique(units)) < tuning.FEW_UNITS
         units = pair_codes(units, np.arange(len(units)) // tuning.STRETCH_STEPS * few)
         times = rng.multinomial(units.max() + 1, np.full(units.max() + 1, 1 / (units.max() + 1)))
-        evidence = self.evidence(np.repeat(np.arange(len(units)), times[units]))
+        evidence = self._evidence_of(np.repeat(np.arange(len(units)), times[units]))
         return evidence.networks(self.penalties[[self.chosen]])[0]
 
     def backtest(self) -> dict[str, NDArray]:

@@ -2,6 +2,7 @@
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from dcolbm.results.result import Result
 
@@ -20,6 +21,20 @@ def canvas(
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8)
     return figure, axes
+
+
+def colour_key(axes: Axes, names: list[str], colours: list[str], title: str | None = None) -> None:
+    """To the right of the axes."""
+    axes.legend(
+        [Patch(color=colour) for colour in colours],
+        list(map(literal, names)),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=7,
+        title=title,
+        title_fontsize=7,
+    )
 
 
 def raw(figure: Figure, model: Result) -> Figure:

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import FancyArrowPatch, Patch
+from matplotlib.patches import FancyArrowPatch
 from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import short
 from dcolbm.errors import InputError
-from dcolbm.report.canvas import GREY, canvas, literal
+from dcolbm.report.canvas import GREY, canvas, colour_key, literal
 from dcolbm.results.dynamics import OTHER_TAXA, DynamicsResult, of_everyone
 
 _RAISES, _LOWERS = "#0072B2", "#D55E00"
@@ -43,7 +43,7 @@ def timelines(dynamics: DynamicsResult, level: str | None = None) -> Figure:
     axes.set_yticks(range(len(shown)), [literal(short(name, 24)) for name in names], fontsize=7)
     axes.set(xlabel=literal(label), ylim=(len(shown) - 0.3, -0.7))
     if legend:
-        _legend(axes, [f"{level} {state}" for state in colours], list(colours.values()))
+        colour_key(axes, [f"{level} {state}" for state in colours], list(colours.values()))
     return figure
 
 
@@ -143,7 +143,7 @@ def shares_over_time(dynamics: DynamicsResult) -> Figure:
         axes.set(ylim=(0, 1), yticks=[0, 1], ylabel="share")
         axes.tick_params(labelsize=8)
     axes.set_xlabel(literal(label))
-    _legend(grid[0, 0], names[::-1], colours[::-1])
+    colour_key(grid[0, 0], names[::-1], colours[::-1])
     return figure
 
 
@@ -172,11 +172,6 @@ def _node_names(dynamics: DynamicsResult) -> pd.Series:
     ids, taxa = dynamics.nodes["node"], dynamics.nodes["taxa"]
     of_blocks = dynamics.summary["dynamics"]["nodes"] == "taxon_block"
     return (ids + " " + taxa if of_blocks else ids).set_axis(ids)
-
-
-def _legend(axes: Axes, names: list[str], colours: list[str]) -> None:
-    patches, names = [Patch(color=colour) for colour in colours], list(map(literal, names))
-    axes.legend(patches, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=7)
 
 
 def _ring(names: list[str], sizes: pd.Series, colours: list[str]) -> tuple[Figure, Axes, NDArray]:

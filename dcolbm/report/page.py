@@ -17,7 +17,7 @@ from dcolbm import tuning
 from dcolbm.analysis.chronicle import chronicle
 from dcolbm.analysis.clades import departures
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.analysis.sentences import sentences
+from dcolbm.analysis.sentences import counted, sentences
 from dcolbm.options import DynamicsOptions, flag
 from dcolbm.report import course, structure, studies, trust
 from dcolbm.results.collection import CollectionResult
@@ -115,9 +115,7 @@ def _templates() -> jinja2.Environment:
         percent=lambda value: (
             f"{value:.0%}" if value >= 0.095 else f"{value:.1%}" if value >= 0.001 else "<0.1%"
         ),
-        counted=lambda count, one, many=None: (
-            f"{count:,} {one if count == 1 else many or one + 's'}"
-        ),
+        counted=counted,
     )
     return environment
 

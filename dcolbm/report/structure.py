@@ -3,14 +3,13 @@
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.analysis.clades import main_blocks
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.report.canvas import GREY, adjusted, canvas, literal, raw
+from dcolbm.report.canvas import GREY, adjusted, canvas, colour_key, literal, raw
 from dcolbm.results.result import Result
 
 
@@ -136,18 +135,8 @@ def composition(model: Result | BlockDescriptions) -> Figure:
     )
     axes.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6), xlabel="mean share of reads")
     axes.set_yticks(range(len(order)), _sample_labels(described, order), fontsize=7)
-    labels = [*(literal(short(name, 26)) for name in names[main]), "the rest"]
-    patches = [Patch(color=colour) for colour in colours]
-    axes.legend(
-        patches,
-        labels,
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-        fontsize=7,
-        title="left to right",
-        title_fontsize=7,
-    )
+    labels = [*(short(name, 26) for name in names[main]), "the rest"]
+    colour_key(axes, labels, colours, "left to right")
     return raw(figure, described.model)
 
 

@@ -1,14 +1,16 @@
 """The answer to a comparison."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import pandas as pd
+
+from dcolbm.results.tables import Tables
 
 THE_REST = "the rest"  # what a category is compared with, if not with one other
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ComparisonResult:
+class ComparisonResult(Tables):
     """A table that was not asked for is empty."""
 
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -16,12 +18,6 @@ class ComparisonResult:
     study_effects: pd.DataFrame = field(default_factory=pd.DataFrame)
     recurrence: pd.DataFrame = field(default_factory=pd.DataFrame)
     types_by_study: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Those that were asked for, by the names of their files."""
-        every = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: table for name, table in every.items() if table.shape[1]}
 
     def __repr__(self) -> str:
         return f"<dcolbm.Comparison: {', '.join(self.tables)}>"

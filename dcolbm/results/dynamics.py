@@ -1,6 +1,6 @@
 """What was found of a result's course over time."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from dcolbm import tuning
 from dcolbm.errors import InputError
 from dcolbm.model.forecaster import Forecaster
 from dcolbm.model.series import Series
-from dcolbm.options import listed_names
 from dcolbm.results.result import needed
+from dcolbm.results.tables import Tables
 
 EVERYONE = "(all)"  # the group of all pairs
 OTHER_TAXA = "(other)"  # the node of those in no listed clade
@@ -32,11 +32,6 @@ class Course:
     headings: list[str]  # of the nodes' shares
     rows: NDArray  # of the series' visits in the timeline
     visits: pd.Series  # of the samples, by id
-
-    def named(self, given: tuple[str, ...]) -> list[str]:
-        """From an option that lists samples. An id may have a comma in it."""
-        lists = ([each] if each in self.visits else listed_names([each]) for each in given)
-        return [name for each in lists for name in each]
 
     def visit_of(self, sample: str) -> int:
         found = self.visits[(self.visits.index == sample) & (self.visits >= 0)].unique()
@@ -64,7 +59,7 @@ class Course:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DynamicsResult:
+class DynamicsResult(Tables):
     """A model of version 1 has no shares, and so only the first three tables."""
 
     timeline: pd.DataFrame
@@ -77,16 +72,6 @@ class DynamicsResult:
     responses: pd.DataFrame = field(default_factory=pd.DataFrame)
     summary: dict[str, Any]
     course: Course | None = None
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Those that there are, by the names of their files."""
-        every = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {
-            name: table
-            for name, table in every.items()
-            if isinstance(table, pd.DataFrame) and table.shape[1]
-        }
 
     @property
     def known_course(self) -> Course:

@@ -247,8 +247,12 @@ class ComputeOptions(WorkerOptions):
 
 @dataclass(frozen=True)
 class ModelOptions(Options):
-    law: str = option("hellinger", ("hellinger", "bernoulli", "poisson"), "The law of a cell.")
-    margins: bool = option(True, bool, "Give the poisson law an effect of each taxon and sample.")
+    law: str = option(
+        "hellinger",
+        ("hellinger", "bernoulli", "poisson", "negative-binomial"),
+        "The law of a cell.",
+    )
+    margins: bool = option(True, bool, "Give a law of counts an effect of each taxon and sample.")
     dispersion: float | None = option(
         None, float, "The hellinger law's φ, in place of its estimate.", least=1e-6, most=1e9
     )

@@ -100,6 +100,15 @@ LEAST_DISPERSION = 1e-3  # For a table with no noise at all.
 EXTRA_PENALTY_FROM = 12_000  # Samples. Beyond it, each common taxon would buy a block of its own.
 EXTRA_PENALTY_PER_SAMPLE = 0.03  # Nats: enough to stop that in the simulated compendium.
 
+# The negative binomial
+
+CLASS_RATIO = 1.5  # Of neighbouring classes of a margin. A cell's weight is then within 2%.
+MOST_MEAN_STEPS = 60  # Newton's, for α. Each is at most e-fold, and about four are needed.
+MEAN_TOLERANCE = 1e-4  # Of such a step in log α. The next would be its square.
+SHAPES = (1e-3, 1e5)  # The least and the most. Above it, counts are as good as Poisson.
+SHAPE_TOLERANCE = 0.01  # Of a change in its log, or in a margin's: less than their errors.
+SHAPE_ROUNDS = 10  # Of shape, margins and blocks in turn. Planted tables settle in five.
+
 # Missing and held-out cells
 
 MISSING_CELL_PASSES = 3  # u and v depend on each other, and agree to 0.2% after so many.
@@ -372,6 +381,7 @@ MISFIT_MARGIN = 1.25  # Times that: new samples did not help to shape their bloc
 MOST_UNKNOWN_SHARE = 0.5  # With more of its reads in unknown taxa, a sample's block is a guess.
 NEW_STUDY_PRIOR_SAMPLES = 10  # A new study's effects are shrunk as if by so many without any.
 NEW_STUDY_STEPS = 19  # M steps for those effects, between 20 E steps. They are still by then.
+NEW_MARGIN_STEPS = 3  # For a negative binomial sample, without blocks and with: then within 1%.
 SAME_BLOCK_SHARE = 0.5  # Of either block's members: what it takes to keep a number.
 
 # The server

@@ -15,8 +15,10 @@ from dcolbm import tuning
 from dcolbm.arrays import balanced_runs, distinct, interned
 from dcolbm.data.shard import Shard, widened
 from dcolbm.data.table import CountTable
+from dcolbm.inference.classes import Classes
 from dcolbm.inference.features import Features
 from dcolbm.inference.margins import sample_margins
+from dcolbm.inference.spectral import spectral_labels
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.depth import Depths
 from dcolbm.parallel import cache
@@ -35,6 +37,8 @@ class Layout:
     design: csr_array  # of the samples' prior
     missing_pairs: NDArray  # as taxon * n_studies + study, in order
     missing_shares: NDArray  # their u_ig, as shares of their study's
+    margins: NDArray | None  # v, unless it follows from each sample's cells
+    classes: Classes  # of the samples
 
     @property
     def n_taxa(self) -> int:
@@ -80,6 +84,8 @@ class Layout:
             self.design[samples],
             local_pairs,
             self.missing_shares[pairs],
+            None if self.margins is None else self.margins[samples],
+            self.classes[samples],
         )
         return FeatureChunk(shards, layout, taxa, interned(columns))
 
@@ -107,6 +113,17 @@ class FeatureChunk:
         samples = np.arange(self.n_samples) if samples is None else samples
         return self.features().part(samples, len(self.taxa))
 
+    def spectral_labels(
+        self, n_blocks: int, rng: np.random.Generator, samples: NDArray | None = None
+    ) -> NDArray:
+        """At most `n_blocks` labels, for all the samples or for these."""
+        law, x, studies = self.layout.calibration.law, self.x(samples), self.layout.studies
+        x, studies = (
+            x.with_values(law.evened(x.values)),
+            studies if samples is None else studies[samples],
+        )
+        return spectral_labels(x, law.margins, n_blocks, rng, studies)
+
     @cached_property
     def _in_memory(self) -> bool:
         return all(shard.is_held for shard in self.shards)
@@ -124,8 +141,8 @@ class FeatureChunk:
         rows, taxa = missing.tocoo().coords
         keys = taxa * np.int64(layout.n_studies) + layout.studies[rows]
         pairs = np.searchsorted(layout.missing_pairs, keys)
-        margins = np.ones(self.n_samples)
-        if layout.calibration.law.margins:
+        margins = np.ones(self.n_samples) if layout.margins is None else layout.margins
+        if layout.calibration.law.margins and layout.margins is None:
             unseen = np.bincount(rows, layout.missing_shares[pairs], self.n_samples)
             margins = sample_margins(x, unseen)
         rows = np.append(samples, rows)

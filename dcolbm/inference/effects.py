@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,17 @@ from scipy.sparse import csr_array
 from scipy.special import xlogy
 
 from dcolbm import tuning
+from dcolbm.inference.classes import ONE_CLASS, Classes
+from dcolbm.inference.kernels import membership_sums
 from dcolbm.inference.margins import Bounds, TaxonMargins
 from dcolbm.model.laws import Law
+
+
+class BlockPairs(NamedTuple):
+    sums: NDArray
+    exposure: NDArray
+    alpha: NDArray
+    log_likelihood: float  # less the constants
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +52,12 @@ class Effects:
 
     def taxon_exposure(self, tau: NDArray) -> NDArray:
         """The margins summed by the taxa's memberships, (n_exposures, Q)."""
-        return self.margins.features.summed_by(tau)
+        return membership_sums(self.margins.features, tau, self.classes)
+
+    @property
+    def classes(self) -> Classes:
+        """Of the taxa."""
+        return ONE_CLASS
 
     @property
     def n_densities(self) -> int:
@@ -58,6 +72,14 @@ class Effects:
         """Of the exposures."""
         return np.exp(self.log_densities)[self.margins.studies]
 
+    def gains(self, law: Law, alpha: NDArray) -> NDArray:
+        """What a unit of x gains in each block pair."""
+        return law.coefficients(alpha)[0]
+
+    def cell_weights(self, alpha: NDArray) -> NDArray | None:
+        """In each pair of classes and blocks, if the cells do not all weigh the same."""
+        return None
+
     def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
         """What a unit of each exposure costs in each column of `alpha`, (n_exposures, columns).
 
@@ -65,14 +87,14 @@ class Effects:
         """
         return totals @ law.coefficients(alpha)[1]
 
-    def maximise(
-        self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
-    ) -> tuple[NDArray, NDArray, float]:
-        """The block pairs' exposure, α and log-likelihood, from each axis's exposures."""
+    def maximise(self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray) -> BlockPairs:
+        """From the block pairs' `sums`, and each axis's exposures."""
         exposure = taxa.T @ samples
         alpha = law.mean(sums, exposure)
         gain, cost = law.coefficients(alpha)
-        return exposure, alpha, float(np.vdot(sums, gain) - np.vdot(exposure, cost))
+        return BlockPairs(
+            sums, exposure, alpha, float(np.vdot(sums, gain) - np.vdot(exposure, cost))
+        )
 
     def refitted(
         self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray
@@ -148,9 +170,7 @@ class Densities(Effects):
         costs = law.natural(law.shifted(alpha, self.shifts[:, None, None]))[1]
         return np.einsum("ea,eab->eb", totals, costs[self.margins.studies])
 
-    def maximise(
-        self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray
-    ) -> tuple[NDArray, NDArray, float]:
+    def maximise(self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray) -> BlockPairs:
         cells = self._cells(taxa, samples)
         alpha = observed = law.mean(sums, cells.sum(axis=0))
         for _ in range(tuning.DENSITY_ALPHA_STEPS):
@@ -161,7 +181,7 @@ class Densities(Effects):
                 break
         means = law.shifted(alpha, self.shifts[:, None, None])
         value = (sums * law.natural(alpha)[0]).sum() - (cells * law.natural(means)[1]).sum()
-        return (cells * means).sum(axis=0) / alpha, alpha, float(value)
+        return BlockPairs(sums, (cells * means).sum(axis=0) / alpha, alpha, float(value))
 
     def refitted(
         self, law: Law, alpha: NDArray, tau: NDArray, taxa: NDArray, samples: NDArray

@@ -86,14 +86,17 @@ def taxon_e_step(
 ) -> tuple[SufficientStats, NDArray]:
     """The statistics and the memberships of all the taxa, or of those in `rows`."""
     prior = fit.proportions[TAXA]
-    offsets = prior.offsets
+    offsets, classes = prior.offsets, fit.effects.classes
     if rows is not None:
-        features, offsets = features.part(rows), None if offsets is None else offsets[rows]
-    gain = problem.law.coefficients(fit.alpha)[0]
+        features, classes = features.part(rows), classes[rows]
+        offsets = None if offsets is None else offsets[rows]
+    gain = fit.effects.gains(problem.law, fit.alpha)
     costs = fit.effects.costs(problem.law, fit.alpha.T, samples.exposure)
-    weights = kernels.centred(np.concatenate([gain.T, -costs, prior.coefficients]))
-    sums, entropy, tau = kernels.e_step(features, weights, keep=True, offsets=offsets)
-    return SufficientStats.of(sums, fit.blocks[SAMPLES], len(costs), entropy), tau
+    weights = np.concatenate([gain.T, -costs, classes.repeated(prior.coefficients)])
+    sums, entropy, tau = kernels.e_step(
+        features, kernels.centred(weights, classes), True, offsets, classes
+    )
+    return SufficientStats.of(sums, gain.shape[1], len(costs), entropy, classes), tau
 
 
 def m_step(
@@ -106,7 +109,7 @@ def m_step(
 ) -> Fit:
     """The best parameters for these statistics. A prior with no closed form goes on from `last`."""
     law = problem.law
-    exposure, alpha, cells = effects.maximise(law, taxa.x.T, taxa.exposure, samples.exposure)
+    sums, exposure, alpha, cells = effects.maximise(law, taxa.x.T, taxa.exposure, samples.exposure)
     cells += (problem.constant + effects.constant) / law.dispersion
     pi, rho = last.proportions if last else (None, None)
     pi = problem.priors[TAXA].fit(taxa.prior, tau, pi)
@@ -115,7 +118,7 @@ def m_step(
     elbo = cells + (pi.log_likelihood + taxa.entropy) + (rho.log_likelihood + samples.entropy)
     penalty = problem.penalty(alpha.shape, (pi.support, rho.support))
     params = (alpha, tau, (pi, rho), effects, taxa.exposure)
-    return Fit(*params, taxa, samples, exposure, cells, elbo, penalty)
+    return Fit(*params, taxa, samples, sums, exposure, cells, elbo, penalty)
 
 
 def from_memberships(
@@ -138,8 +141,8 @@ def from_stats(
     """
     effects = effects or problem.effects
     taxa = SufficientStats(
-        (samples.x.astype(tau.dtype, copy=False).T @ tau).astype(float, copy=False),
-        kernels.membership_sums(effects.margins.features, tau),
+        _block_sums(samples, effects.classes.refined(tau)),
+        effects.taxon_exposure(tau),
         kernels.membership_sums(problem.taxon_design, tau),
         kernels.membership_entropy(tau),
     )
@@ -149,13 +152,18 @@ def from_stats(
 def with_samples(problem: Problem, fit: Fit, eta: NDArray) -> Fit:
     """A start with the taxa of `fit`, and these memberships of the samples."""
     samples = sample_stats(problem, eta)
-    taxa = replace(fit.taxa, x=(samples.x.astype(np.float32).T @ fit.tau).astype(float))
+    taxa = replace(fit.taxa, x=_block_sums(samples, fit.effects.classes.refined(fit.tau)))
     return m_step(problem, fit.tau, taxa, samples, fit.effects)
+
+
+def _block_sums(samples: SufficientStats, tau: NDArray) -> NDArray:
+    return (samples.x.astype(tau.dtype, copy=False).T @ tau).astype(float, copy=False)
 
 
 def single_block(problem: Problem, executor: Executor = SERIAL) -> Fit:
     """The 1 x 1 fit, which all gains are measured from."""
-    samples = sweep(problem, np.zeros((problem.layout.n_features, 1), np.float32), executor)
+    weights = np.zeros((problem.layout.n_features, problem.layout.classes.count), np.float32)
+    samples = sweep(problem, weights, executor)
     fit = from_stats(problem, np.ones((problem.shape[TAXA], 1)), samples)
     if fit.effects.n_densities:
         return update_taxa(problem, fit, samples, 0, tuning.NULL_DENSITY_STEPS)

@@ -38,6 +38,11 @@ class Features(NamedTuple):
         ones = np.ones(len(columns), np.float32)
         return cls(np.arange(len(columns) + 1), columns.astype(np.int32), ones, int(n_columns))
 
+    @classmethod
+    def of_dense(cls, dense: NDArray) -> "Features":
+        empty = np.zeros(0, np.int32), np.zeros(0, np.float32)
+        return cls(np.zeros(len(dense) + 1, np.int64), *empty, 0).after(dense)
+
     @property
     def n_rows(self) -> int:
         return len(self.indptr) - 1
@@ -78,6 +83,11 @@ class Features(NamedTuple):
         """The columns of `dense`, without its zeros, and then these."""
         arrays: _Arrays = _after(*self.arrays(), np.ascontiguousarray(dense, float))
         return Features(*arrays, dense.shape[1] + self.n_columns)
+
+    def dealt(self, lower: NDArray, shares: NDArray, n_classes: int) -> "Features":
+        """With each column as one for each class, and each row shared between two of those."""
+        arrays: _Arrays = _dealt(*self.arrays(), lower, shares, n_classes)
+        return Features(*arrays, self.n_columns * n_classes)
 
     def row_sums(self) -> NDArray:
         return self.times(np.ones((self.n_columns, 1)))[:, 0].astype(float)
@@ -161,6 +171,26 @@ def _after(indptr: NDArray, indices: NDArray, values: NDArray, dense: NDArray) -
             n += np.uint64(1)
         new_indptr[node + 1] = n
     return new_indptr, new_indices[:n], new_values[:n]
+
+
+@compiled
+def _dealt(
+    indptr: NDArray,
+    indices: NDArray,
+    values: NDArray,
+    lower: NDArray,
+    shares: NDArray,
+    n_classes: int,
+) -> _Arrays:
+    new_indices = np.empty((len(values), 2), np.int32)
+    new_values = np.empty((len(values), 2), np.float32)
+    for node in range(len(indptr) - 1):
+        for k in range(indptr[node], indptr[node + 1]):
+            new_indices[k, 0] = indices[k] * n_classes + lower[node]
+            new_indices[k, 1] = new_indices[k, 0] + 1
+            new_values[k, 0] = values[k] * (1 - shares[node])
+            new_values[k, 1] = values[k] * shares[node]
+    return 2 * indptr.astype(np.int64), new_indices.ravel(), new_values.ravel()
 
 
 @compiled

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.compiled import compiled
 from dcolbm.inference import simd
+from dcolbm.inference.classes import ONE_CLASS, Classes
 from dcolbm.inference.features import Features, aligned_sums, unpadded
 from dcolbm.inference.simd import LANES
 
@@ -24,24 +25,34 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 def e_step(
-    features: Features, weights: NDArray, keep: bool = False, offsets: NDArray | None = None
+    features: Features,
+    weights: NDArray,
+    keep: bool = False,
+    offsets: NDArray | None = None,
+    classes: Classes = ONE_CLASS,
 ) -> tuple[NDArray, float, NDArray]:
     """Memberships from `features` (nodes, n_features) and `weights` (n_features, n_blocks).
 
     Returns their sums (n_features, n_blocks), their entropy, and the memberships themselves
     (nodes, n_blocks) if `keep`, else no rows. `offsets` (nodes, n_blocks) add to the logits.
+    The weights and the sums have those columns for each of the nodes' `classes`.
     """
+    weights = np.ascontiguousarray(weights, np.float32).reshape(len(weights) * classes.count, -1)
     if offsets is None:
         offsets = _NO_OFFSETS
     elif offsets.shape != (features.n_rows, weights.shape[1]):  # The kernel checks no bounds.
         raise ValueError("the offsets are not those of these nodes")
-    weights = np.ascontiguousarray(weights, np.float32)
-    return _fused_pass(*features.arrays(), weights, offsets, keep)
+    sums, entropy, kept = _fused_pass(*classes.dealt(features).arrays(), weights, offsets, keep)
+    return sums.reshape(len(sums) // classes.count, -1), entropy, kept
+
+
+def centred(weights: NDArray, classes: Classes = ONE_CLASS) -> NDArray:
+    """Weights in float32. A shift of a row changes no membership, and this one saves digits."""
+    return _centred(weights.reshape(len(weights) * classes.count, -1)).reshape(weights.shape)
 
 
 @compiled
-def centred(weights: NDArray) -> NDArray:
-    """Weights in float32. A shift of a row changes no membership, and this one saves digits."""
+def _centred(weights: NDArray) -> NDArray:
     result = np.empty(weights.shape, np.float32)
     for row in range(len(weights)):
         top = -np.inf
@@ -158,12 +169,15 @@ def _fused_pass(
     return unpadded(sums, n_blocks), entropy, memberships
 
 
-def membership_sums(features: Features, memberships: NDArray) -> NDArray:
+def membership_sums(
+    features: Features, memberships: NDArray, classes: Classes = ONE_CLASS
+) -> NDArray:
     """The sums that `e_step` gives, for given memberships. Those in float64 lose no digits."""
+    n_features, features = features.n_columns, classes.dealt(features)
     sums = features.summed_by(memberships)
     if memberships.dtype != np.float32:
         sums += features.summed_by(memberships - memberships.astype(np.float32))
-    return sums
+    return sums.reshape(n_features, -1)
 
 
 def membership_entropy(memberships: NDArray) -> float:

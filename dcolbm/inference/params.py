@@ -6,13 +6,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from dcolbm.inference.classes import Classes
 from dcolbm.inference.effects import Effects
 from dcolbm.model.priors import Proportions
 
 
 @dataclass(frozen=True)
 class SufficientStats:
-    """The features of one axis's nodes, summed by block: all that is needed of the memberships."""
+    """The features of one axis's nodes, summed by block: all that is needed of the memberships.
+
+    Where the nodes have classes, all but the prior's terms are summed by class and block.
+    """
 
     x: NDArray  # (n_taxa, R) for the samples, and (R, Q) for the taxa
     exposure: NDArray  # Σ of the margins, (n_exposures, n_blocks)
@@ -20,17 +24,22 @@ class SufficientStats:
     entropy: float
 
     @classmethod
-    def of(cls, sums: NDArray, n_x: int, n_exposures: int, entropy: float) -> "SufficientStats":
+    def of(
+        cls, sums: NDArray, n_x: int, n_exposures: int, entropy: float, classes: Classes
+    ) -> "SufficientStats":
         """From the sums of all features, and how many there are of the first two kinds."""
         end = n_x + n_exposures
-        return cls(sums[:n_x], sums[n_x:end], sums[end:], entropy)
+        return cls(sums[:n_x], sums[n_x:end], classes.pooled(sums[end:]), entropy)
 
     def times(self, factor: float) -> "SufficientStats":
         return SufficientStats(*(factor * part for part in self._parts()))
 
     def regrouped(self, pooling: NDArray) -> "SufficientStats":
         """With the blocks pooled as this matrix (blocks, groups) says, but the same entropy."""
-        x, exposure, prior = (part @ pooling for part in (self.x, self.exposure, self.prior))
+        x, exposure, prior = (
+            (part.reshape(-1, len(pooling)) @ pooling).reshape(len(part), -1)
+            for part in (self.x, self.exposure, self.prior)
+        )
         return SufficientStats(x, exposure, prior, self.entropy)
 
     def __add__(self, other: "SufficientStats") -> "SufficientStats":
@@ -64,17 +73,13 @@ class Fit(Params):
 
     taxa: SufficientStats
     samples: SufficientStats
+    sums: NDArray  # Σ x in each block pair, (Q, R)
     exposure: NDArray  # of each block pair, (Q, R)
     log_likelihood: float  # of the cells
     elbo: float
     penalty: float
     history: list[float] = field(default_factory=list)  # of the bound, in the last run of EM
     converged: bool = False
-
-    @property
-    def sums(self) -> NDArray:
-        """Σ x in each block pair, (Q, R)."""
-        return self.taxa.x.T
 
     @property
     def bicl(self) -> float:

@@ -1,17 +1,21 @@
 """New samples under fitted parameters: the fit's own E step, with the blocks held still."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
 from dcolbm.data.table import CountTable
+from dcolbm.inference.binning import Binned
 from dcolbm.inference.divergence import divergences
 from dcolbm.inference.effects import Effects, StudyEffects
 from dcolbm.inference.params import Params
 from dcolbm.inference.problem import Problem
+from dcolbm.inference.shape import excess
 from dcolbm.inference.sweep import sample_profiles, sample_weights, sweep
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.misfit import misfit
@@ -44,12 +48,21 @@ class FittedBlocks:
         as if by so much exposure.
         """
         prior, rho = KnownPrior.of(proportions, table.n_samples)
-        problem = Problem.of(
+        problem_with = partial(
+            Problem.of,
             table,
             self.calibration,
             priors=(Prior(table.n_taxa), prior),
             margins=csr_array(margins[:, None]),
         )
+        problem = problem_with()
+        if isinstance(problem.effects, Binned) and problem.law.margins:
+            # First as if there were no blocks, so that a noisy depth has no say in them.
+            for alpha in (np.ones_like(self.alpha), self.alpha):
+                for _ in range(tuning.NEW_MARGIN_STEPS):
+                    params = replace(self._params(problem.effects, rho), alpha=alpha)
+                    factors = excess(*sample_profiles(problem, params), alpha.T)
+                    problem = problem_with(sample_margins=problem.sample_margins * factors)
         params = self._params(problem.effects, rho)
         if shrinkage is not None:
             totals = problem.effects.totals + shrinkage * csr_array(margins[:, None])

@@ -10,14 +10,16 @@ from scipy.sparse import csr_array
 from dcolbm import tuning
 from dcolbm.data.table import CountTable
 from dcolbm.data.totals import table_totals
+from dcolbm.inference.binning import Binned
 from dcolbm.inference.chunks import FeatureChunk, Layout
+from dcolbm.inference.classes import ONE_CLASS, MarginClasses
 from dcolbm.inference.effects import Effects
 from dcolbm.inference.features import Features
 from dcolbm.inference.margins import TaxonMargins
 from dcolbm.inference.measure import Measures, measure, missing_pairs
 from dcolbm.model import criteria
 from dcolbm.model.calibration import Calibration
-from dcolbm.model.laws import Law
+from dcolbm.model.laws import Law, NegativeBinomial, Poisson
 from dcolbm.model.priors import Prior
 from dcolbm.parallel.executor import SERIAL, Executor
 
@@ -50,38 +52,47 @@ class Problem:
         effects: type[Effects] = Effects,
         study_taxa: NDArray | None = None,
         margins: csr_array | None = None,
+        sample_margins: NDArray | None = None,
     ) -> "Problem":
         """The problem of a table with no empty sample. It takes one pass, as a rule.
 
         Each taxon has a margin in each of the samples' `studies`, unless the `margins` are given.
+        The `sample_margins` may be given beside them.
         `effects` says what EM goes on estimating. The tables of a collection share no taxa, and
         have `study_taxa` each.
         """
         law = calibration.law
         priors = priors or (Prior(table.n_taxa), Prior(table.n_samples))
         studies = np.zeros(table.n_samples, np.int32) if studies is None else studies
+        classes = ONE_CLASS
+        if isinstance(law, NegativeBinomial):
+            if sample_margins is None:  # Its own are found later, from the Poisson law's.
+                poisson = replace(calibration, law=Poisson(law.margins))
+                plain = cls.of(table, poisson, executor, studies=studies, margins=margins)
+                margins, sample_margins = plain.effects.margins.by_study(), plain.sample_margins
+            classes = MarginClasses.of(sample_margins)
         pairs = missing_pairs(table, studies, executor)
-        shares = np.zeros(len(pairs))
+        shares, design = np.zeros(len(pairs)), priors[SAMPLES].design()
         # With missing cells, u and v each depend on the other.
-        for _ in range(tuning.MISSING_CELL_PASSES if len(pairs) and law.margins else 1):
-            layout = Layout(calibration, studies, priors[SAMPLES].design(), pairs, shares)
+        mutual = len(pairs) and law.margins and sample_margins is None
+        for _ in range(tuning.MISSING_CELL_PASSES if mutual else 1):
+            layout = Layout(calibration, studies, design, pairs, shares, sample_margins, classes)
             chunks = layout.chunks(table)
             measured = measure(chunks, layout, executor)
             measured = replace(measured, totals=effects.with_absences(measured.totals, law))
             taxon_margins = _taxon_margins(law, measured, pairs, margins)
             shares = taxon_margins.missing_shares()
         cells = np.bincount(studies) * (table.n_taxa if study_taxa is None else study_taxa)
-        return cls(
-            table,
-            layout,
-            chunks,
-            priors,
-            effects.measured(taxon_margins, measured.totals, cells),
-            measured.sample_margins,
-            measured.constant,
-            float(cells.sum()),
-            priors[SAMPLES],
-        )
+        v = measured.sample_margins if sample_margins is None else sample_margins
+        fixed: Effects
+        if isinstance(law, NegativeBinomial):
+            fixed = binned = Binned.of(taxon_margins, measured.totals, v, law.shape)
+            constant = binned.saturated(chunks, executor)
+        else:
+            fixed = effects.measured(taxon_margins, measured.totals, cells)
+            constant = measured.constant
+        n_cells = float(cells.sum())
+        return cls(table, layout, chunks, priors, fixed, v, constant, n_cells, priors[SAMPLES])
 
     @property
     def calibration(self) -> Calibration:
@@ -168,7 +179,7 @@ class Problem:
     ) -> tuple["Problem", NDArray]:
         """These `samples`, which `table` holds, as a problem of their own, and its taxa."""
         present = table_totals(table, executor).prevalence > 0
-        taxa = np.flatnonzero(present)
+        taxa, given = np.flatnonzero(present), self.layout.margins
         problem = Problem.of(
             table.with_taxa(present),
             self.calibration.of_taxa(taxa),
@@ -176,6 +187,8 @@ class Problem:
             priors=(self.priors[TAXA].subset(taxa), self.sample_prior.subset(samples)),
             studies=self.layout.studies[samples],
             effects=type(self.effects),
+            margins=None if given is None else self.effects.margins.by_study()[taxa],
+            sample_margins=None if given is None else given[samples],
         )
         return problem, taxa
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.compiled import compiled
+from dcolbm.inference.binning import Binned
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import Problem
 from dcolbm.inference.sweep import sample_profiles
@@ -14,26 +15,34 @@ from dcolbm.model.priors.constant import log_shares
 def root_shares(part: Problem, fit: Fit) -> NDArray:
     """(samples, Q), for a problem in one chunk, without any study effect or missing cell.
 
-    A rare taxon goes to the block that suits the few samples that have it, which opens gaps
-    between sample blocks where there are none. So here each cell counts in the blocks that its
-    taxon would have without it.
+    Under the negative binomial, x is the weighted counts.
     """
-    (chunk,), law, x = part.chunks, part.law, part.chunks[0].x()
-    _, exposure, eta = sample_profiles(part, fit)
+    sums, exposure, eta = sample_profiles(part, fit)
+    if not isinstance(fit.effects, Binned):
+        sums = _without_own_say(part, fit, eta)
+    # A table of a collection may lack a taxon block. The sample's own block then speaks for it.
+    trace = tuning.TRACE_SHARE * exposure.sum(axis=1, keepdims=True)
+    levels = (sums + trace * (eta @ fit.alpha.T)) / (exposure + trace) * exposure.mean(axis=0)
+    wholes = levels.sum(axis=1, keepdims=True)
+    return np.sqrt(levels / (wholes if part.law.margins else wholes.mean()))
+
+
+def _without_own_say(part: Problem, fit: Fit, eta: NDArray) -> NDArray:
+    """A rare taxon goes to the block that suits the few samples that have it, which opens gaps
+    between sample blocks where there are none.
+
+    So here each cell counts in the blocks that its taxon would have without it.
+    """
+    (chunk,), law = part.chunks, part.law
     gain, totals = law.coefficients(fit.alpha)[0], fit.samples.x[chunk.taxa].astype(np.float32)
     costs = fit.effects.costs(law, fit.alpha.T, fit.samples.exposure)
-    sums = _sums_without_own_say(
-        *x.arrays(),
+    return _sums_without_own_say(
+        *chunk.x().arrays(),
         totals @ gain.T.astype(np.float32) + log_shares(fit.tau.sum(axis=0, keepdims=True)),
         fit.effects.margins.features.part(chunk.taxa).times(costs),
         law.margins / np.maximum(totals.sum(axis=1), 1e-30),
         (eta @ gain.T).astype(np.float32),
     )
-    # A table of a collection may lack a taxon block. The sample's own block then speaks for it.
-    trace = tuning.TRACE_SHARE * exposure.sum(axis=1, keepdims=True)
-    levels = (sums + trace * (eta @ fit.alpha.T)) / (exposure + trace) * exposure.mean(axis=0)
-    wholes = levels.sum(axis=1, keepdims=True)
-    return np.sqrt(levels / (wholes if law.margins else wholes.mean()))
 
 
 @compiled

@@ -1,6 +1,7 @@
 """The E step of the samples: a map over the chunks of a table, and a sum."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,8 +17,8 @@ from dcolbm.inference import kernels
 from dcolbm.inference.chunks import FeatureChunk
 from dcolbm.inference.features import Features
 from dcolbm.inference.kernels import membership_entropy, membership_sums
-from dcolbm.inference.params import Params, SufficientStats
-from dcolbm.inference.problem import SAMPLES, Problem
+from dcolbm.inference.params import Fit, Params, SufficientStats
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.parallel.executor import SERIAL, Executor
 
 
@@ -44,13 +45,18 @@ _Sums = tuple[NDArray, NDArray, float]  # features, their sums by block, and the
 
 def sample_weights(problem: Problem, params: Params) -> NDArray:
     """What each feature of a sample adds to its log-memberships, (n_features, R)."""
-    law, n_taxa = problem.law, len(params.tau)
-    weights = np.empty((problem.layout.n_features, params.blocks[SAMPLES]), np.float32)
-    gain = law.coefficients(params.alpha)[0]
-    np.matmul(params.tau, kernels.centred(gain), out=weights[:n_taxa])
-    costs = params.effects.costs(law, params.alpha, params.taxon_exposure)
-    log_prior = params.proportions[SAMPLES].coefficients
-    weights[n_taxa:] = kernels.centred(np.concatenate([-costs, log_prior]))
+    law, n_taxa, effects, classes = (
+        problem.law,
+        len(params.tau),
+        params.effects,
+        problem.layout.classes,
+    )
+    gain = kernels.centred(effects.gains(law, params.alpha), classes)
+    weights = np.empty((problem.layout.n_features, gain.shape[1]), np.float32)
+    effects.classes.times(params.tau, gain, out=weights[:n_taxa])
+    costs = effects.costs(law, params.alpha, params.taxon_exposure)
+    log_prior = classes.repeated(params.proportions[SAMPLES].coefficients)
+    weights[n_taxa:] = kernels.centred(np.concatenate([-costs, log_prior]), classes)
     return weights
 
 
@@ -62,7 +68,7 @@ def sweep(
     With a `draw`, they are an unbiased estimate from those samples.
     """
     if _in_one_call(problem) and not draw:
-        return _stats(problem, *kernels.e_step(problem.chunks[0].features(), weights)[:2])
+        return _stats(problem, *_e_step(problem.chunks[0], weights)[:2])
     # Rounded to one grid, the chunks' sums add up exactly: in any order, so on any workers.
     ceiling = 2.0 ** np.ceil(np.log2(8 * problem.largest_sum))
     tasks = [
@@ -80,7 +86,17 @@ def _in_one_call(problem: Problem) -> bool:
 
 
 def _stats(problem: Problem, sums: NDArray, entropy: float) -> SufficientStats:
-    return SufficientStats.of(sums, problem.layout.n_taxa, problem.layout.n_exposures, entropy)
+    layout = problem.layout
+    return SufficientStats.of(sums, layout.n_taxa, layout.n_exposures, entropy, layout.classes)
+
+
+def _e_step(
+    chunk: FeatureChunk, weights: NDArray, keep: bool = False, samples: NDArray | None = None
+) -> tuple[NDArray, float, NDArray]:
+    features, classes = chunk.features(), chunk.layout.classes
+    if samples is not None:
+        features, classes = features.part(samples), classes[samples]
+    return kernels.e_step(features, weights, keep, classes=classes)
 
 
 def _rows_of(weights: NDArray, columns: NDArray) -> NDArray:
@@ -114,10 +130,10 @@ def _sweep_run(run: _Run, weights: NDArray, draw: Draw | None, ceiling: float) -
     for number, chunk in run.chunks.items():
         if draw and number not in draw.chunks:
             continue
-        rows, features = position[chunk.columns], chunk.features()
+        rows, samples = position[chunk.columns], None
         if draw and draw.row_stride > 1:
-            features = features.part(np.arange(draw.first_row, chunk.n_samples, draw.row_stride))
-        part, part_entropy, _ = kernels.e_step(features, _rows_of(weights, rows))
+            samples = np.arange(draw.first_row, chunk.n_samples, draw.row_stride)
+        part, part_entropy, _ = _e_step(chunk, _rows_of(weights, rows), samples=samples)
         kernels.add_rows(sums, rows, part, ceiling)
         entropy += (part_entropy + ceiling) - ceiling
     return run.columns, sums, entropy
@@ -144,7 +160,7 @@ def sample_memberships(
 
 
 def _chunk_memberships(chunk: FeatureChunk, weights: NDArray) -> csr_array:
-    return trimmed(kernels.e_step(chunk.features(), weights, keep=True)[2])
+    return trimmed(_e_step(chunk, weights, keep=True)[2])
 
 
 def trimmed(memberships: NDArray) -> csr_array:
@@ -164,7 +180,7 @@ def sample_stats(
         return _stats(problem, _chunk_sums(problem.chunks[0], eta), entropy)
     bounds = np.cumsum([0, *(chunk.n_samples for chunk in problem.chunks)])
     parts = (eta[first:stop] for first, stop in pairwise(bounds))
-    sums = np.zeros((problem.layout.n_features, eta.shape[1]))
+    sums = np.zeros((problem.layout.n_features, problem.layout.classes.count * eta.shape[1]))
     results = executor.map(_chunk_sums, zip(problem.chunks, parts, strict=True))
     for chunk, part in zip(problem.chunks, results, strict=True):
         kernels.add_rows(sums, chunk.columns, part, 0.0)
@@ -172,7 +188,8 @@ def sample_stats(
 
 
 def _chunk_sums(chunk: FeatureChunk, eta: NDArray | csr_array) -> NDArray:
-    return membership_sums(chunk.features(), eta.toarray() if isinstance(eta, csr_array) else eta)
+    dense = eta.toarray() if isinstance(eta, csr_array) else eta
+    return membership_sums(chunk.features(), dense, chunk.layout.classes)
 
 
 def sample_profiles(
@@ -182,14 +199,17 @@ def sample_profiles(
 
     Densities count as factors on the exposure, which is near enough to rank moves by.
     """
-    weights = sample_weights(problem, params)
-    exposure = params.effects.densities[:, None] * params.taxon_exposure
-    by_block = np.concatenate([params.tau, exposure], dtype=np.float32)
+    weights, effects = sample_weights(problem, params), params.effects
+    exposure = effects.densities[:, None] * params.taxon_exposure
+    by_block = np.concatenate([effects.classes.refined(params.tau), exposure], dtype=np.float32)
+    cell_weights = effects.cell_weights(params.alpha)
     tasks = (
         (
             chunk,
             _rows_of(weights, chunk.columns),
             _rows_of(by_block, chunk.columns[: len(chunk.taxa) + chunk.layout.n_exposures]),
+            None if cell_weights is None else cell_weights.T,
+            params.blocks[TAXA],
         )
         for chunk in problem.chunks
     )
@@ -197,7 +217,26 @@ def sample_profiles(
     return sums, np.maximum(exposure, 0), eta
 
 
-def _profiles(chunk: FeatureChunk, weights: NDArray, by_block: NDArray) -> tuple[NDArray, ...]:
-    features, n_taxa = chunk.features(), len(chunk.taxa)
-    sums, exposure = features.times(by_block[:n_taxa]), features.times(by_block[n_taxa:], n_taxa)
-    return sums, exposure, kernels.e_step(features, weights, keep=True)[2]
+def _profiles(
+    chunk: FeatureChunk,
+    weights: NDArray,
+    by_block: NDArray,
+    cell_weights: NDArray | None,
+    n_blocks: int,
+) -> tuple[NDArray, ...]:
+    features, n_taxa, classes = chunk.features(), len(chunk.taxa), chunk.layout.classes
+    totals = features.times(by_block[:n_taxa]), features.times(by_block[n_taxa:], n_taxa)
+    eta = kernels.e_step(features, weights, keep=True, classes=classes)[2]
+    return *(classes.weighted(eta, cell_weights, each, n_blocks) for each in totals), eta
+
+
+def taxon_profiles(fit: Fit, taxa: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray]:
+    """The same for all the taxa, or for these, in each sample block. It needs no sweep."""
+    effects = fit.effects
+    sums, margins, tau, classes = fit.samples.x, effects.margins.features, fit.tau, effects.classes
+    if taxa is not None:
+        sums, margins, tau, classes = sums[taxa], margins.part(taxa), tau[taxa], classes[taxa]
+    exposure = margins.times(effects.densities[:, None] * fit.samples.exposure)
+    weighted = partial(classes.weighted, tau, effects.cell_weights(fit.alpha))
+    n_blocks = fit.alpha.shape[SAMPLES]
+    return weighted(sums.astype(np.float32), n_blocks), weighted(exposure, n_blocks), tau

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from dcolbm.model.binned import BinnedLaw
 from dcolbm.model.laws import Law
 
 Sides = tuple[NDArray, NDArray]  # the blocks on either side of a fork
@@ -16,7 +17,7 @@ def pairs_of(n_blocks: int) -> tuple[NDArray, NDArray]:
     return np.triu_indices(n_blocks, 1)
 
 
-def merge_losses(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
+def merge_losses(law: Law | BinnedLaw, sums: NDArray, exposure: NDArray) -> NDArray:
     """The log-likelihood lost (n_blocks, n_blocks) by pooling two rows of the block totals.
 
     The diagonal and all below it are infinite, so that each pair counts once.
@@ -29,7 +30,9 @@ def merge_losses(law: Law, sums: NDArray, exposure: NDArray) -> NDArray:
     return losses
 
 
-def merge_tree(law: Law, sums: NDArray, exposure: NDArray, types: NDArray | None = None) -> NDArray:
+def merge_tree(
+    law: Law | BinnedLaw, sums: NDArray, exposure: NDArray, types: NDArray | None = None
+) -> NDArray:
     """Merge the rows of the block totals down to one, the cheapest pair first, and `types` last.
 
     Returns (n_blocks - 1, 3): the block that stays, the block that joins it, and the loss.

@@ -8,7 +8,9 @@ import pandas as pd
 from dcolbm.data.covariates import SampleCoding
 from dcolbm.data.holdout import Hidden
 from dcolbm.data.selection import Listing
+from dcolbm.inference.binning import Binned
 from dcolbm.inference.problem import SAMPLES, TAXA
+from dcolbm.inference.shape import binned_totals
 from dcolbm.model.depth import Depths
 from dcolbm.model.priors.covariates import CovariatePrior
 from dcolbm.parallel.executor import Executor
@@ -73,6 +75,7 @@ def result_of(
         metadata=metadata.iloc[samples.rows].reset_index(drop=True).astype(object).fillna(""),
         heatmap=heatmap_summary(solution, hidden, executor),
         covariates=covariates,
+        binned=binned_totals(fit) if isinstance(fit.effects, Binned) else None,
         typing=types.largest_first(samples.labels),
     )
     return result.regrouped(taxa.numbers, samples.numbers)

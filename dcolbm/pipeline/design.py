@@ -11,6 +11,7 @@ from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection, select
 from dcolbm.data.studies import is_one_subject, study_codes, study_names, subject_codes
 from dcolbm.errors import InputError
+from dcolbm.model.laws import NegativeBinomial
 from dcolbm.model.priors import Prior
 from dcolbm.options import FitOptions
 from dcolbm.parallel.executor import SERIAL, Executor
@@ -36,8 +37,8 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
     """Raises whatever keeps these options from being fitted to this dataset."""
     law = law_of(options)
     check_counts(dataset, law)
-    if options.adjust_for and not law.margins:
-        raise InputError("--adjust-for needs a law with margins: hellinger, or poisson")
+    if options.adjust_for and (not law.margins or isinstance(law, NegativeBinomial)):
+        raise InputError("--adjust-for needs the hellinger law, or the poisson law with margins")
     selection = select(dataset, options, executor)
     ancestry, rows = ancestry_of(dataset, selection, options.rank), selection.samples.rows
     of_taxa = taxon_prior(dataset, selection, ancestry, options)

@@ -16,6 +16,7 @@ from dcolbm.data.associations import associations, describing
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
 from dcolbm.io.tree import Tree
+from dcolbm.model.binned import BinnedTotals
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.criteria import penalty
 from dcolbm.model.laws import Law
@@ -70,6 +71,7 @@ class Result:
     heatmap: HeatmapSummary
     ancestry: tuple[Tree, NDArray] | None = None  # a tree, and each fitted taxon's node or 0
     covariates: SampleCovariates | None = None
+    binned: BinnedTotals | None = None  # of the negative binomial, whose `sums` are weighted
     # A model of version 1 has none of these.
     typing: Types | None = None
     abundances: Abundances | None = None
@@ -238,7 +240,7 @@ class Result:
         Returns
         -------
         numpy.ndarray
-            For each row, a probability (bernoulli), a count (poisson) or the root of a thinned
+            For each row, a probability (bernoulli), a count (laws of counts) or the root of a thinned
             count (hellinger). It is NaN if the taxon or the sample was not fitted.
 
         Examples
@@ -284,7 +286,8 @@ class Result:
     def blocks(self) -> pd.DataFrame:
         """Every block pair: its size, and its mean and its share of reads, also over the usual."""
         q, r = np.indices(self.sums.shape).reshape(2, -1)
-        overall = self.law.mean(self.sums.sum(axis=1), self.exposure.sum(axis=1))
+        totals = self.binned or self
+        overall = totals.law.mean(totals.sums.sum(axis=1), totals.exposure.sum(axis=1))
         sizes = self.sample_axis.sizes
         summed = indicator(self.taxon_axis.labels, len(self.sums)) @ self.heatmap.shares
         shares, usual = summed / sizes, summed.sum(axis=1) / sizes.sum()
@@ -308,9 +311,11 @@ class Result:
     def merge_trees(self) -> tuple[NDArray, NDArray]:
         """For the taxa and for the samples, as `model.merging.merge_tree` gives them."""
         types = self.typing.of_block if self.typing else None
+        totals = self.binned or self
+        by_samples = (each.swapaxes(0, 1) for each in (totals.sums, totals.exposure))
         return (
-            merge_tree(self.law, self.sums, self.exposure),
-            merge_tree(self.law, self.sums.T, self.exposure.T, types),
+            merge_tree(totals.law, totals.sums, totals.exposure),
+            merge_tree(totals.law, *by_samples, types=types),
         )
 
     @property
@@ -385,8 +390,11 @@ class Result:
         samples, columns = self.sample_axis.regrouped(sample_groups)
         positions = columns.argmax(axis=1)
         sums, exposure = (rows.T @ totals @ columns for totals in (self.sums, self.exposure))
+        if binned := self.binned and self.binned.regrouped(rows, columns):
+            sums, exposure = binned.weighted()
         return replace(
             self,
+            binned=binned,
             taxon_axis=taxa,
             sample_axis=samples,
             sums=sums,
@@ -398,4 +406,5 @@ class Result:
         )
 
     def _score(self) -> float:
-        return float(self.law.score(self.sums, self.exposure).sum())
+        totals = self.binned or self
+        return float(totals.law.score(totals.sums, totals.exposure).sum())

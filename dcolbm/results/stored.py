@@ -15,6 +15,7 @@ from dcolbm.data.covariates import SampleCoding
 from dcolbm.data.terms import ColumnTerms, DistanceTerms
 from dcolbm.errors import InputError
 from dcolbm.io.tree import Tree
+from dcolbm.model.binned import BinnedLaw, BinnedTotals
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.encoder import Encoder
 from dcolbm.model.laws import LAWS
@@ -56,6 +57,9 @@ def write_model(model: Result, folder: Path) -> None:
         groups[f"{name}/stability"] = vars(axis.stability)
         groups[f"{name}/memberships"] = _sparse_arrays(axis.memberships)
         groups[f"{name}/ids"], groups[f"{name}/facts"] = _columns(axis.ids), _columns(axis.facts)
+    if binned := model.binned:
+        totals = {"sums": binned.sums, "exposure": binned.exposure}
+        groups["blocks/classes"] = totals | {"exposures": binned.law.exposures}
     if model.typing:
         groups["types"] = {part: getattr(model.typing, part) for part in _TYPES}
         groups["types/stability"] = vars(model.typing.stability)
@@ -156,6 +160,9 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         columns = [ColumnTerms(**each) for each in attributes["covariate_columns"]]
         coding = SampleCoding(columns, DistanceTerms(**distances) if distances else None)
         covariates = SampleCovariates(coding, **groups["covariates"])
+    binned = None
+    if classes := groups.get("blocks/classes"):
+        binned = BinnedTotals(BinnedLaw(law["shape"], classes.pop("exposures")), **classes)
     summary, reads, latent = attributes["summary"], None, None
     if "abundances" in groups:
         common = CommonTaxa(**groups["abundances/common"])
@@ -186,6 +193,7 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         heatmap=HeatmapSummary(**groups["portrait"]),
         ancestry=ancestry,
         covariates=covariates,
+        binned=binned,
         abundances=reads,
         latent=latent,
         typing=Types(**groups["types"], stability=stability_of("types"))

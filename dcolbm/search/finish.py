@@ -44,7 +44,8 @@ def finish(
         if (len(taxa), len(samples)) == fit.blocks:
             break
         tau = fit.tau[:, taxa] / fit.tau[:, taxa].sum(axis=1, keepdims=True)
-        fit = from_stats(problem, tau, sweep(problem, weights[:, samples], executor), fit.effects)
+        kept = problem.layout.classes.repeated(np.isin(np.arange(eta.shape[1]), samples))
+        fit = from_stats(problem, tau, sweep(problem, weights[:, kept], executor), fit.effects)
 
     tau, supported = fit.tau, fit.blocks
     if supported[TAXA] < goal.least[TAXA] or supported[SAMPLES] < goal.least[SAMPLES]:

@@ -12,7 +12,7 @@ from dcolbm.arrays import renumbered
 from dcolbm.inference.features import Features
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import Problem
-from dcolbm.inference.sweep import sample_profiles
+from dcolbm.inference.sweep import sample_profiles, taxon_profiles
 from dcolbm.model.laws import Law
 from dcolbm.model.merging import cut_tree, merge_losses, merge_tree
 from dcolbm.parallel.executor import SERIAL, Executor
@@ -30,11 +30,7 @@ class Mixture:
     @classmethod
     def of_taxa(cls, problem: Problem, fit: Fit, taxa: NDArray | None = None) -> "Mixture":
         """Of all the taxa, or of these."""
-        sums, margins, tau = fit.samples.x, fit.effects.margins.features, fit.tau
-        if taxa is not None:
-            sums, margins, tau = sums[taxa], margins.part(taxa), tau[taxa]
-        exposure = margins.times(fit.effects.densities[:, None] * fit.samples.exposure)
-        return cls(problem.law, sums.astype(np.float32), exposure, tau)
+        return cls(problem.law, *taxon_profiles(fit, taxa))
 
     @classmethod
     def of_samples(cls, problem: Problem, fit: Fit, executor: Executor = SERIAL) -> "Mixture":

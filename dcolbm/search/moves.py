@@ -16,7 +16,6 @@ from dcolbm.inference.chunks import FeatureChunk
 from dcolbm.inference.em import from_stats, update_taxa, with_samples
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.spectral import spectral_labels
 from dcolbm.inference.sweep import sample_stats
 from dcolbm.model.merging import pairs_of
 from dcolbm.search.mixture import Mixture, merge_memberships, split_memberships
@@ -148,9 +147,8 @@ def _cleft(
     blocks = (
         rng.choice(len(odds), count, replace=False, p=odds / odds.sum()) if count else labels[:0]
     )
-    shares, layout = np.zeros(len(labels)), chunk.layout
+    shares = np.zeros(len(labels))
     for block in blocks:
         members = np.flatnonzero(labels == block)
-        margins, studies = layout.calibration.law.margins, layout.studies[members]
-        shares[members] = spectral_labels(chunk.x(members), margins, 2, rng, studies)
+        shares[members] = chunk.spectral_labels(2, rng, members)
     return shares, blocks

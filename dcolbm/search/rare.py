@@ -110,7 +110,8 @@ def _candidates(problem: Problem, fit: Fit, change: SufficientStats) -> list[Fit
     samples = fit.samples.regrouped(np.eye(fit.blocks[SAMPLES], fit.blocks[SAMPLES] + 1)) + change
     # The fit's statistics are a sweep older than the memberships that were taken from them.
     samples = replace(samples, x=np.maximum(samples.x, 0), exposure=np.maximum(samples.exposure, 0))
-    inside, outside = samples.x[:, -1], samples.x[:, :-1].sum(axis=1)
+    sums = problem.layout.classes.pooled(samples.x)
+    inside, outside = sums[:, -1], sums[:, :-1].sum(axis=1)
     own = (inside * outside.sum() > tuning.OWN_TAXON_FOLD * outside * inside.sum())[:, None]
     taus = [fit.tau, *([np.hstack([fit.tau * ~own, own])] if own.any() else [])]
     starts = [from_stats(problem, tau, samples, fit.effects) for tau in taus]

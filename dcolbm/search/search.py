@@ -9,19 +9,22 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.arrays import indicator
-from dcolbm.inference.em import from_memberships, from_stats, single_block
+from dcolbm.inference.em import Stop, em, from_memberships, from_stats, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, Problem
 from dcolbm.inference.sweep import sample_stats
 from dcolbm.model.agreement import adjusted_rand
+from dcolbm.model.laws import NegativeBinomial
 from dcolbm.parallel.executor import SERIAL, Executor
 from dcolbm.search.climb import Climb, path_row, sweeps_for
-from dcolbm.search.config import SearchConfig
+from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.finish import Solution, finish
+from dcolbm.search.moves import Moves
 from dcolbm.search.pruning import pruned
 from dcolbm.search.rare import with_rare_blocks
 from dcolbm.search.restarts import Start, run_restarts
-from dcolbm.search.starts import on_all_taxa
+from dcolbm.search.settling import settled
+from dcolbm.search.starts import on_all_taxa, spectral_start
 from dcolbm.search.strength import with_tree_prior
 
 
@@ -38,7 +41,9 @@ class Search:
 
 def search(problem: Problem, config: SearchConfig, executor: Executor = SERIAL) -> Search:
     """The best model found."""
-    if config.sound is None:
+    if isinstance(problem.law, NegativeBinomial):
+        found = _with_real_blocks(_with_shape(problem, config, executor), config, executor)
+    elif config.sound is None:
         found = _with_real_blocks(_climbed(problem, config, executor), config, executor)
     else:
         found = _on_sound_samples(problem, config.sound, config, executor)
@@ -74,6 +79,24 @@ def _climbed(problem: Problem, config: SearchConfig, executor: Executor) -> Sear
     agreement = [adjusted_rand(labels[best], labels[name]) for name in others if name != best]
     levels = next((restarts[name].levels for name in restarts if name.kind == "tree"), [])
     return Search(solutions[best], null, path, best.kind, levels, agreement)
+
+
+def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> Search:
+    """A quick fit gives the shape and the margins for the search, whose end gives better ones."""
+    goal, rng = config.goal.on(problem), np.random.default_rng([config.seed, 6])
+    config.say("Estimating the shape and the margins")
+    problem, null = settled(
+        problem, single_block(problem, executor), Goal(most=(1, 1)), rng, executor
+    )
+    if config.start:
+        start = from_memberships(problem, *config.start, executor=executor)
+    else:
+        start = spectral_start(Moves(problem.pilot, rng), goal, tuning.STARTING_BLOCKS[0])
+    start = em(problem, start, Stop(null.elbo, 0, 1), executor)
+    found = _climbed(settled(problem, start, goal, rng, executor)[0], config, executor)
+    problem, fit = settled(found.solution.problem, found.solution.fit, goal, rng, executor)
+    solution = finish(problem, goal, fit, null.elbo, config.seed, executor)
+    return replace(found, solution=solution, null=null)
 
 
 def _finalists(problem: Problem, ranked: list[Start]) -> list[Start]:

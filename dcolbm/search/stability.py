@@ -100,13 +100,15 @@ def _stays_by_taxon_blocks(
     for refit in refits:
         eta = np.eye(refit.labels.max() + 1)[refit.labels] * review.weights[:, None]
         carried = from_memberships(review.problem, fit.tau, eta, fit.effects)
-        gain = kernels.centred(problem.law.coefficients(carried.alpha)[0])
+        gain = kernels.centred(
+            fit.effects.gains(problem.law, carried.alpha), problem.layout.classes
+        )
         weights.append((gain, sample_weights(problem, carried)[n_taxa:].copy()))
     ends = np.cumsum([chunk.n_samples for chunk in problem.chunks])
     tasks = (
         (
             chunk,
-            fit.tau[chunk.taxa],
+            fit.effects.classes[chunk.taxa].refined(fit.tau[chunk.taxa]),
             [(gain, rest[chunk.columns[len(chunk.taxa) :] - n_taxa]) for gain, rest in weights],
             blocks,
             levels,
@@ -127,5 +129,6 @@ def _chunk_stays(
 ) -> NDArray:
     features = chunk.features()
     sums, rest = features.times(tau), features.from_column(len(tau))
-    in_refits = [(sums @ gain + rest.times(others)).argmax(axis=1) for gain, others in weights]
+    logits = (sums @ gain + rest.times(others) for gain, others in weights)
+    in_refits = [chunk.layout.classes.mixed(each).argmax(axis=1) for each in logits]
     return np.array([level.stays(blocks, in_refits) for level in levels])

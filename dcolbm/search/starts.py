@@ -10,7 +10,6 @@ from dcolbm import tuning
 from dcolbm.inference.em import from_memberships, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.spectral import spectral_labels
 from dcolbm.inference.sweep import sample_memberships, sample_weights
 from dcolbm.search.climb import Climb, sweeps_for
 from dcolbm.search.config import Goal
@@ -67,7 +66,7 @@ def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
     pilot = moves.problem
     wanted = int(np.clip(sample_blocks, goal.least[SAMPLES], goal.most[SAMPLES]))
     (chunk,) = pilot.chunks
-    labels = spectral_labels(chunk.x(), pilot.law.margins, wanted, moves.rng, chunk.layout.studies)
+    labels = chunk.spectral_labels(wanted, moves.rng)
     eta = np.eye(labels.max() + 1)[labels]
     return grow(moves, goal, np.ones((pilot.shape[TAXA], 1)), eta)
 

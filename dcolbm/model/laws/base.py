@@ -50,6 +50,10 @@ class Law(ABC):
     def natural(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
         """θ and b at the mean α."""
 
+    def evened(self, values: NDArray) -> NDArray:
+        """x on a scale on which no few cells lead a spectral start."""
+        return values
+
     def shifted(self, alpha: NDArray, shifts: NDArray) -> NDArray:
         """The mean whose θ is that of `alpha`, plus `shifts`."""
         return alpha * np.exp(shifts)

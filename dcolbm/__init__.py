@@ -18,6 +18,8 @@ _HOMES = {
     "Dynamics": "api.dynamics",
     "fit_cognitive_map": "api.dynamics",
     "CognitiveMap": "model.cognitive_map",
+    "network": "api.networks",
+    "Network": "api.networks",
     "load": "api.model",
     "Model": "api.model",
     "Collection": "api.model",

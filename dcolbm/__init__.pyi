@@ -13,6 +13,7 @@ from dcolbm.api.dynamics import fit_cognitive_map as fit_cognitive_map
 from dcolbm.api.model import Collection as Collection
 from dcolbm.api.model import Model as Model
 from dcolbm.api.model import load as load
+from dcolbm.api.networks import Network as Network
 from dcolbm.api.tables import open_store as open_store
 from dcolbm.errors import InputError as InputError
 from dcolbm.estimator import LatentBlockModel as LatentBlockModel
@@ -56,6 +57,7 @@ def fit(
         "taxpasta",
         "usearch",
         "lefse",
+        "edges",
         "long",
         "plain",
         None,
@@ -78,7 +80,7 @@ def fit(
     min_prevalence: float = 0,
     hold_out: float = 0,
     hold_out_in: str | None = None,
-    law: Literal["hellinger", "bernoulli", "poisson"] = "hellinger",
+    law: Literal["hellinger", "bernoulli", "poisson", "negative-binomial"] = "hellinger",
     margins: bool = True,
     dispersion: float | None = None,
     taxon_blocks: int | None = None,
@@ -88,6 +90,8 @@ def fit(
     restarts: int | None = None,
     resamples: int = 10,
     subject: str | None = None,
+    unipartite: bool = False,
+    directed: bool | None = None,
     init: Literal["auto", "tree", "spectral"] = "auto",
     method: Literal["auto", "exact", "stochastic"] = "auto",
     phylo_prior: bool = False,
@@ -134,8 +138,8 @@ def fit(
     format : str, optional
         The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
         barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
-        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, long,
-        plain. As NAME.
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
     sheet : str, optional
         The workbook's sheet, or the R file's object, to read. As NAME.
     ignore_columns : str | Sequence[str], optional
@@ -172,10 +176,10 @@ def fit(
         Hide this share of the cells, and score the fit on them.
     hold_out_in : str, optional
         Hide cells of these samples alone. As COLUMN=A,B.
-    law : {'hellinger', 'bernoulli', 'poisson'}, default 'hellinger'
-        The law of a cell.
+    law : {'hellinger', 'bernoulli', 'poisson', 'negative-binomial'}, default 'hellinger'
+        The law of a cell. A network's is bernoulli or poisson, by its values.
     margins : bool, default True
-        Give the poisson law an effect of each taxon and sample.
+        Give a law of counts an effect of each taxon and sample.
     dispersion : float, optional
         The hellinger law's φ, in place of its estimate.
     taxon_blocks : int, optional
@@ -192,6 +196,10 @@ def fit(
         Refits that measure stability. 0 skips them.
     subject : str, optional
         A metadata column: the samples of one subject count as one. As COLUMN.
+    unipartite : bool, default False
+        The input is a network: a square table or a list of edges, with one set of blocks.
+    directed : bool, optional
+        Whether its edges have a direction, from row to column. By default they show it.
     init : {'auto', 'tree', 'spectral'}, default 'auto'
         The start. With a tree or lineages, auto tries both.
     method : {'auto', 'exact', 'stochastic'}, default 'auto'
@@ -280,6 +288,7 @@ def collection(
         "taxpasta",
         "usearch",
         "lefse",
+        "edges",
         "long",
         "plain",
         None,
@@ -300,7 +309,7 @@ def collection(
     min_prevalence: float = 0,
     hold_out: float = 0,
     hold_out_in: str | None = None,
-    law: Literal["hellinger", "bernoulli", "poisson"] = "hellinger",
+    law: Literal["hellinger", "bernoulli", "poisson", "negative-binomial"] = "hellinger",
     margins: bool = True,
     dispersion: float | None = None,
     taxon_blocks: int | None = None,
@@ -310,6 +319,8 @@ def collection(
     restarts: int | None = None,
     resamples: int = 10,
     subject: str | None = None,
+    unipartite: bool = False,
+    directed: bool | None = None,
     workers: int | None = None,
     memory_limit: str | None = None,
     worker_wait: float | None = None,
@@ -336,8 +347,8 @@ def collection(
     format : str, optional
         The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
         barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
-        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, long,
-        plain. As NAME.
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
     sheet : str, optional
         The workbook's sheet, or the R file's object, to read. As NAME.
     ignore_columns : str | Sequence[str], optional
@@ -370,10 +381,10 @@ def collection(
         Hide this share of the cells, and score the fit on them.
     hold_out_in : str, optional
         Hide cells of these samples alone. As COLUMN=A,B.
-    law : {'hellinger', 'bernoulli', 'poisson'}, default 'hellinger'
-        The law of a cell.
+    law : {'hellinger', 'bernoulli', 'poisson', 'negative-binomial'}, default 'hellinger'
+        The law of a cell. A network's is bernoulli or poisson, by its values.
     margins : bool, default True
-        Give the poisson law an effect of each taxon and sample.
+        Give a law of counts an effect of each taxon and sample.
     dispersion : float, optional
         The hellinger law's φ, in place of its estimate.
     taxon_blocks : int, optional
@@ -390,6 +401,10 @@ def collection(
         Refits that measure stability. 0 skips them.
     subject : str, optional
         A metadata column: the samples of one subject count as one. As COLUMN.
+    unipartite : bool, default False
+        The input is a network: a square table or a list of edges, with one set of blocks.
+    directed : bool, optional
+        Whether its edges have a direction, from row to column. By default they show it.
     workers : int, optional
         Start a local Dask cluster of this many workers. 0: one thread, no cluster.
     memory_limit : str, optional
@@ -452,6 +467,7 @@ def assign(
         "taxpasta",
         "usearch",
         "lefse",
+        "edges",
         "long",
         "plain",
         None,
@@ -482,8 +498,8 @@ def assign(
     format : str, optional
         The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
         barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
-        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, long,
-        plain. As NAME.
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
     sheet : str, optional
         The workbook's sheet, or the R file's object, to read. As NAME.
     ignore_columns : str | Sequence[str], optional
@@ -545,6 +561,7 @@ def export_biom(
         "taxpasta",
         "usearch",
         "lefse",
+        "edges",
         "long",
         "plain",
         None,
@@ -574,8 +591,8 @@ def export_biom(
     format : str, optional
         The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
         barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
-        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, long,
-        plain. As NAME.
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
     sheet : str, optional
         The workbook's sheet, or the R file's object, to read. As NAME.
     ignore_columns : str | Sequence[str], optional
@@ -724,6 +741,150 @@ def dynamics(
     1.0
     """
 
+def network(
+    data: Any,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    fit: Result | str | Path | None = None,
+    orientation: Literal["taxa-by-samples", "samples-by-taxa", None] = None,
+    format: Literal[
+        "biom1",
+        "biom2",
+        "anndata",
+        "parquet",
+        "barplot",
+        "bracken",
+        "coverm",
+        "emu",
+        "frogs",
+        "humann",
+        "kaiju",
+        "kraken",
+        "metaphlan",
+        "microbiomeanalyst",
+        "mothur",
+        "picrust2",
+        "psmelt",
+        "sylph",
+        "taxpasta",
+        "usearch",
+        "lefse",
+        "edges",
+        "long",
+        "plain",
+        None,
+    ] = None,
+    sheet: str | None = None,
+    ignore_columns: str | Sequence[str] = (),
+    value_column: str | Sequence[str] = (),
+    ranks: str | Sequence[str] = (),
+    taxonomy: str | Path | Series | DataFrame | dict[str, str] | None = None,
+    tree: str | Path | Any = None,
+    metadata: str | Path | Series | DataFrame | None = None,
+    repeated_ids: Literal["error", "keep", "sum", "replace"] = "error",
+    check_taxa: bool = True,
+    seed: int = 0,
+    keep_samples: str | Sequence[str] = (),
+    drop_samples: str | Sequence[str] = (),
+    exclude_taxa: str | Sequence[str] = (),
+    min_depth: int = 0,
+    rank: Literal["kingdom", "phylum", "class", "order", "family", "genus", "species", None] = None,
+    min_prevalence: float = 0,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    worker_wait: float | None = None,
+    report: bool = True,
+    scheduler: str | Any = None,
+    scratch: str | Path | None = None,
+    max_taxa: int = 1000,
+    fdr: float = 0.05,
+    min_correlation: float = 0.1,
+    adjust_for: str | None = None,
+) -> Network:
+    r"""Correlate the taxa of a table by SparCC, choose edges, and find their modules.
+
+    Parameters
+    ----------
+    data : path or object, as for `dcolbm.fit`
+        The table of read counts.
+    out : str | Path, optional
+        A folder for the matrix, the edges, GraphML and a report.
+    overwrite : bool, default False
+        Replace an earlier network in `out`.
+    fit : Model, or the path of a result, optional
+        A fit of the same table, whose taxon blocks the modules are compared with.
+    orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
+        Rows by columns. By default the ids and headings show it.
+    format : str, optional
+        The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
+        barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
+    sheet : str, optional
+        The workbook's sheet, or the R file's object, to read. As NAME.
+    ignore_columns : str | Sequence[str], optional
+        Columns or rows of the table that hold no counts. As NAME,....
+    value_column : str | Sequence[str], optional
+        The values to read, of several kinds; or a doubtful column that holds counts. As NAME.
+    ranks : str | Sequence[str], optional
+        The rank at each position of a lineage. As RANK,....
+    taxonomy : str | Path | Series | DataFrame | dict[str, str], optional
+        Lineages of the taxa: QIIME 2, DADA2, mothur, SINTAX or RDP.
+    tree : str | Path | Any, optional
+        A phylogeny of the taxa, in Newick or NEXUS. Or an ete3 tree.
+    metadata : str | Path | Series | DataFrame, optional
+        A table that describes the samples.
+    repeated_ids : {'error', 'keep', 'sum', 'replace'}, default 'error'
+        What to do with a sample id that another batch has.
+    check_taxa : bool, default True
+        Hold back a table whose taxa are not the store's.
+    seed : int, default 0
+        The result depends on this, the input and the options alone.
+    keep_samples : str | Sequence[str], optional
+        Fit only the samples with one of these values. As COLUMN=A,B.
+    drop_samples : str | Sequence[str], optional
+        Leave out the samples with one of these values. As COLUMN=A,B.
+    exclude_taxa : str | Sequence[str], optional
+        Leave out these lineages, such as chloroplast,mitochondria. As NAMES.
+    min_depth : int, default 0
+        Leave out the samples with fewer reads.
+    rank : {'kingdom', 'phylum', 'class', 'order', 'family', 'genus', 'species'}, optional
+        Sum the taxa at this rank.
+    min_prevalence : float, default 0
+        Leave out the taxa seen in fewer samples. Below 1, it is a share of them.
+    workers : int, optional
+        Start a local Dask cluster of this many workers. 0: one thread, no cluster.
+    memory_limit : str, optional
+        For each worker, such as 2GB. As SIZE.
+    worker_wait : float, optional
+        Stop after so long without a worker. By default 120, and 3600 for the first. As SECONDS.
+    report : bool, default True
+        Write report.html, which takes a few seconds.
+    scheduler : str | Any, optional
+        Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
+    scratch : str | Path, optional
+        For temporary stores, which workers must see. By default, beside the result.
+    max_taxa : int, default 1000
+        Correlate the most prevalent taxa, up to so many.
+    fdr : float, default 0.05
+        The false discovery rate of the edges.
+    min_correlation : float, default 0.1
+        The least size of an edge's correlation.
+    adjust_for : str, optional
+        A metadata column of studies, or `batch`: correlate within each. As COLUMN.
+
+    Returns
+    -------
+    Network
+
+    Examples
+    --------
+    >>> _ = dcolbm.simulate("table.tsv", samples=200, seed=1)
+    >>> dcolbm.network("table.tsv", max_taxa=50).correlations.shape
+    (50, 50)
+    """
+
 def info(
     data: Any,
     *,
@@ -750,6 +911,7 @@ def info(
         "taxpasta",
         "usearch",
         "lefse",
+        "edges",
         "long",
         "plain",
         None,
@@ -773,8 +935,8 @@ def info(
     format : str, optional
         The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
         barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
-        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, long,
-        plain. As NAME.
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
     sheet : str, optional
         The workbook's sheet, or the R file's object, to read. As NAME.
     ignore_columns : str | Sequence[str], optional
@@ -829,6 +991,7 @@ def ingest(
         "taxpasta",
         "usearch",
         "lefse",
+        "edges",
         "long",
         "plain",
         None,
@@ -856,8 +1019,8 @@ def ingest(
     format : str, optional
         The table's format, which its content shows by default: biom1, biom2, anndata, parquet,
         barplot, bracken, coverm, emu, frogs, humann, kaiju, kraken, metaphlan,
-        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, long,
-        plain. As NAME.
+        microbiomeanalyst, mothur, picrust2, psmelt, sylph, taxpasta, usearch, lefse, edges,
+        long, plain. As NAME.
     sheet : str, optional
         The workbook's sheet, or the R file's object, to read. As NAME.
     ignore_columns : str | Sequence[str], optional

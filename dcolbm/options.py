@@ -17,7 +17,7 @@ MOST_BLOCKS = 256
 FORMAT_NAMES = (
     *("biom1", "biom2", "anndata", "parquet", "barplot", "bracken", "coverm", "emu", "frogs"),
     *("humann", "kaiju", "kraken", "metaphlan", "microbiomeanalyst", "mothur", "picrust2"),
-    *("psmelt", "sylph", "taxpasta", "usearch", "lefse", "long", "plain"),
+    *("psmelt", "sylph", "taxpasta", "usearch", "lefse", "edges", "long", "plain"),
 )
 
 
@@ -81,6 +81,13 @@ def plain(value: Any) -> Any:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def one_count(taxon_blocks: int | None, sample_blocks: int | None) -> int | None:
+    """Either option gives the number of a network's blocks."""
+    if taxon_blocks and sample_blocks and taxon_blocks != sample_blocks:
+        raise InputError("a network has one number of blocks: give --taxon-blocks alone")
+    return taxon_blocks if sample_blocks is None else sample_blocks
 
 
 def listed_names(given: Iterable[str], known: Container[str] = ()) -> list[str]:
@@ -191,7 +198,7 @@ class SeedOptions(Options):
 
 
 @dataclass(frozen=True)
-class FilterOptions(SeedOptions):
+class SieveOptions(SeedOptions):
     keep_samples: tuple[str, ...] = option(
         (), list, "Fit only the samples with one of these values.", metavar="COLUMN=A,B"
     )
@@ -206,6 +213,10 @@ class FilterOptions(SeedOptions):
     min_prevalence: float = option(
         0, float, "Leave out the taxa seen in fewer samples. Below 1, it is a share of them."
     )
+
+
+@dataclass(frozen=True)
+class FilterOptions(SieveOptions):
     hold_out: float = option(
         0, float, "Hide this share of the cells, and score the fit on them.", most=0.5
     )
@@ -250,7 +261,7 @@ class ModelOptions(Options):
     law: str = option(
         "hellinger",
         ("hellinger", "bernoulli", "poisson", "negative-binomial"),
-        "The law of a cell.",
+        "The law of a cell. A network's is bernoulli or poisson, by its values.",
     )
     margins: bool = option(True, bool, "Give a law of counts an effect of each taxon and sample.")
     dispersion: float | None = option(
@@ -271,6 +282,16 @@ class ModelOptions(Options):
     )
     resamples: int = option(10, int, "Refits that measure stability. 0 skips them.", most=1000)
     subject: str | None = option(None, str, _SUBJECT, metavar="COLUMN")
+    unipartite: bool = option(
+        False,
+        bool,
+        "The input is a network: a square table or a list of edges, with one set of blocks.",
+    )
+    directed: bool | None = option(
+        None,
+        bool,
+        "Whether its edges have a direction, from row to column. By default they show it.",
+    )
 
 
 @dataclass(frozen=True)
@@ -436,6 +457,23 @@ class CollectionOptions(ComputeOptions, ModelOptions, FilterOptions, InputOption
     density: bool | None = option(None, bool, "Give each table a density factor. auto tries both.")
     partition: bool = option(False, bool, "Find the groups of tables that share a structure.")
     by: str | None = option(None, str, "Split the input by this metadata column.", metavar="COLUMN")
+
+
+@dataclass(frozen=True)
+class NetworkOptions(ComputeOptions, SieveOptions, IngestOptions):
+    max_taxa: int = option(
+        1000, int, "Correlate the most prevalent taxa, up to so many.", least=4, most=5000
+    )
+    fdr: float = option(
+        0.05, float, "The false discovery rate of the edges.", least=1e-12, most=0.5
+    )
+    min_correlation: float = option(0.1, float, "The least size of an edge's correlation.", most=1)
+    adjust_for: str | None = option(
+        None,
+        str,
+        "A metadata column of studies, or `batch`: correlate within each.",
+        metavar="COLUMN",
+    )
 
 
 @dataclass(frozen=True)

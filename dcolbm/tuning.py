@@ -134,6 +134,31 @@ DENSITY_ALPHA_STEPS = 12  # The most for α under given δ, which starts afresh 
 DENSITY_TOLERANCE = 1e-5  # A change in θ at which those stop.
 NULL_DENSITY_STEPS = 2  # M steps that settle δ in the 1 x 1 model.
 
+# Networks
+
+DAMPED_STEPS = (1, 0.5, 0.25, 0.1, 0.03)  # Shares of an E step. A small enough one always gains.
+FEWEST_NETWORK_NODES = 3  # Two have one pair, which leaves nothing to estimate.
+REFIT_EDGES = 200_000  # With more, ten searches of resamples would take longer than the fit.
+
+# Co-occurrence
+
+GRAM_TASKS = 32  # At most, as each returns a matrix of all the pairs.
+FEWEST_SIGHTINGS = 3  # Samples that have a taxon. Fewer could show no correlation.
+FEWEST_CORRELATED = (4, 6)  # Taxa and samples. With three taxa, any covariance is the depth's.
+SPARCC_EXCLUSIONS = 10  # Of the strongest pairs, as in SparCC and FastSpar.
+SPARCC_STRONG = 0.1  # The correlation from which a pair may be excluded, as there.
+LEAST_BASIS_VARIANCE = 1e-4  # An estimate can be negative where the correlations are not sparse.
+STRATUM_WIDTH = 4  # In log depth, over the root of the samples: each stratum costs one of them.
+STRATUM_WIDTHS = (0.2, 0.7)  # Within a twofold depth, a log count is about linear in its log.
+CORRELATION_SLACK = 0.02  # Is tested against, not 0: in a compendium any bias would be significant.
+EVERYWHERE_SHARE = 0.9  # Of the samples. Such a taxon's log count is about linear in the log depth.
+FEWEST_EVERYWHERE = 8  # Such taxa, from which their common factor can be told from their edges.
+LEAST_OWN_VARIANCE = 0.01  # Of a taxon's, beside that factor. An estimate can be negative.
+COMMON_FACTOR_STEPS = 8  # Of reweighting. The pairs within modules have no say after five.
+OUTLYING_SCORE = 2.4  # Of Cauchy's weights: they lose 5% of the precision where no pair is true.
+LINKED_CONFIDENCE = 0.999  # That false edges alone would give a taxon in a module fewer edges.
+MODULE_EFFORT = 0.1  # Of a fit's restart. The edges are too uncertain to be worth more.
+
 # Stochastic steps
 
 STOCHASTIC_FROM_NONZERO = 50_000_000  # Below it, an exact sweep takes a fraction of a second.
@@ -413,6 +438,7 @@ SUBJECTS_SHOWN = 60  # Timelines whose names can still be read.
 STATES_SHOWN = 12  # Types in a flow, the most visited. The palette has as many colours.
 NODES_SHOWN = 12  # Shares over time, the largest, likewise.
 ARROWS_SHOWN = 30  # Moves or edges, the strongest. More make a tangle.
+EDGES_SHOWN = 1000  # Of each sign, shared out among the taxa. More hide the modules.
 PANELS_SHOWN = 8  # Groups or subjects, each with its shares over time.
 TIMES_SHOWN = 300  # Bins in such a panel: about two pixels each.
 GROUPS_SHOWN = 4  # Of a collection, as each takes seconds to draw.

@@ -19,6 +19,7 @@ from dcolbm.errors import InputError, examples
 from dcolbm.io.keys import key
 from dcolbm.io.spreadsheet import rounded
 from dcolbm.model import permutation
+from dcolbm.model.contrasts import q_values
 from dcolbm.options import CompareOptions, listed_names
 from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.result import Result
@@ -80,8 +81,8 @@ def _answers(
     best = tests["column"].map(table.groupby("column")["q_value"].min())
     best = np.minimum(best * tuning.BEST_EFFECT_PENALTY, 1)
     evidence = tests[list(_P_COLUMNS.values())].assign(best=best)
-    tests["p_value"] = evidence.apply(_adjusted, axis=1, result_type="expand").min(axis=1)
-    tests["q_value"] = _adjusted(tests["p_value"])
+    tests["p_value"] = evidence.apply(q_values, axis=1, result_type="expand").min(axis=1)
+    tests["q_value"] = q_values(tests["p_value"])
     tables = {"tests": tests, "effects": table}
     return tables | ({"study_effects": in_studies} if len(in_studies) else {})
 
@@ -89,7 +90,7 @@ def _answers(
 def _effects_table(model: Result, frames: list[pd.DataFrame]) -> pd.DataFrame:
     table = _stacked(frames, _EFFECTS.split())
     for kind in ("", "common_"):
-        table[f"{kind}q_value"] = table.groupby("column")[f"{kind}p_value"].transform(_adjusted)
+        table[f"{kind}q_value"] = table.groupby("column")[f"{kind}p_value"].transform(q_values)
     names = {str(each["number"]): each["name"] for each in BlockDescriptions(model).taxon_blocks}
     table["taxa"] = table["group"].astype(object).map(names).where(table["level"] == "taxon_block")
     return table.astype({"n_in_group": "Int64", "n_studies": "Int64"})
@@ -114,16 +115,6 @@ def _p_value(question: Question, found: Outcomes) -> float:
     return permutation.p_value(
         units, codes, x, found.scaled[samples], found.yes_or_no, question.is_between_studies
     )
-
-
-def _adjusted(p_values: pd.Series) -> NDArray:
-    """By Benjamini and Hochberg, among those that are known."""
-    from scipy.stats import false_discovery_control  # It is slow to import.
-
-    adjusted = p_values.to_numpy(float, copy=True)
-    known = ~np.isnan(adjusted)
-    adjusted[known] = false_discovery_control(adjusted[known])
-    return adjusted
 
 
 def _design(model: Result, question: Question, others: pd.DataFrame) -> dict[str, Any]:

@@ -22,20 +22,7 @@ class BlockDescriptions:
 
     @cached_property
     def clades(self) -> tuple[NDArray, NDArray]:
-        """Each taxon's clade, and the clades' names: the genus, a rank above it, or else the id."""
-        taxa = self.model.fitted_taxa
-        names = taxa["taxon_id"].to_numpy(object)
-        above, finer = np.full(len(names), "", object), np.zeros(len(names), bool)
-        for rank in reversed([rank for rank in RANKS[:6] if rank in taxa]):
-            own = taxa[rank].to_numpy(object)
-            named = (own != "") & (own != "uncultured")
-            # A clade is the `other` part only beside relatives that are named more finely.
-            divided = pd.Series(own).isin(own[finer]).to_numpy()
-            above = np.where(named & ~finer, np.where(divided, "other " + own, own), above)
-            finer |= named
-        names = np.where(finer, above, names)
-        codes, distinct = pd.factorize(names)
-        return codes, np.asarray(distinct, object)
+        return clade_names(self.model.fitted_taxa)
 
     @cached_property
     def composition(self) -> NDArray:
@@ -162,6 +149,22 @@ class BlockDescriptions:
                 return short(shares.index[0], 24)
         leading = self.leading_markers.get(("block", facts["number"]))
         return short((leading or facts["composition"] or [("",)])[0][0], 24)
+
+
+def clade_names(taxa: pd.DataFrame) -> tuple[NDArray, NDArray]:
+    """Each taxon's clade, and the clades' names: the genus, a rank above it, or else the id."""
+    names = taxa["taxon_id"].to_numpy(object)
+    above, finer = np.full(len(names), "", object), np.zeros(len(names), bool)
+    for rank in reversed([rank for rank in RANKS[:6] if rank in taxa]):
+        own = taxa[rank].to_numpy(object)
+        named = (own != "") & (own != "uncultured")
+        # A clade is the `other` part only beside relatives that are named more finely.
+        divided = pd.Series(own).isin(own[finer]).to_numpy()
+        above = np.where(named & ~finer, np.where(divided, "other " + own, own), above)
+        finer |= named
+    names = np.where(finer, above, names)
+    codes, distinct = pd.factorize(names)
+    return codes, np.asarray(distinct, object)
 
 
 def short(text: str, most: int = 32) -> str:

@@ -25,7 +25,7 @@ def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
     if not all(((cells.taxa >= 0) & (cells.samples >= 0)).any() for _, cells, _ in parts):
         raise InputError(_TOO_FEW)
     predicted = zip(*(_predicted(*part) for part in parts), strict=True)
-    x, means, null_means, map_means = map(np.concatenate, predicted)
+    x, means, null_means, *of_map = map(np.concatenate, predicted)
     present, law, hidden = x > 0, parts[0][0].law, parts[0][1]
     if present.all() or not present.any():
         raise InputError(_TOO_FEW)
@@ -43,16 +43,17 @@ def held_out_scores(parts: list[tuple[Result, Hidden, Depths]]) -> HeldOut:
         deviance=deviance(means),
         null_deviance=deviance(null_means),
         auc=auc(means, present),
-        map_deviance=deviance(map_means),
-        map_auc=auc(map_means, present),
     )
-    shown = (scores["deviance"], scores["auc"], scores["map_deviance"], scores["map_auc"])
-    _log.info("Held-out deviance %.5g and AUC %.4f; of the map, %.5g and %.4f", *shown)
+    said = "Held-out deviance {deviance:.5g} and AUC {auc:.4f}"
+    if of_map:
+        scores["map_deviance"], scores["map_auc"] = deviance(*of_map), auc(of_map[0], present)
+        said += "; of the map, {map_deviance:.5g} and {map_auc:.4f}"
+    _log.info(said.format_map(scores))
     return scores
 
 
 def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, ...]:
-    """x, and its mean under the blocks, under one block pair and under the map.
+    """x, and its mean under the blocks, under one block pair and under any map.
 
     They are of the cells whose taxon and sample were fitted, and without the fit's own weights,
     which a poor fit could shrink.
@@ -65,6 +66,8 @@ def _predicted(model: Result, hidden: Hidden, depths: Depths) -> tuple[NDArray, 
     x = model.calibration.transformed(one_in_each_row, depths[samples]).astype(float).sum(axis=1)
     means, null_means = (each.node_means(taxa, samples) for each in (model, model.cut(1, 1)))
     weights = model.cell_weights(taxa, samples)
+    if not model.latent:
+        return tuple(each / weights for each in (x, means, null_means))
     scales = model.scales
     in_study = scales.margins[taxa, scales.studies[samples]] / scales.usual_margins()[taxa]
     # The map's totals lack the hidden cells.

@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from dcolbm.api.model import Collection, Model
+from dcolbm.errors import InputError
 from dcolbm.export.folder import check_free
 from dcolbm.keywords import takes
 from dcolbm.options import CollectionOptions, FitOptions
 from dcolbm.parallel.choosing import memory_limit
 from dcolbm.pipeline.collection import fit_collection
 from dcolbm.pipeline.fit import fit_data
-from dcolbm.pipeline.settings import law_of
+from dcolbm.pipeline.settings import check_network_options, law_of
+from dcolbm.pipeline.unipartite import fit_nodes
 from dcolbm.pipeline.workspace import workspace
 from dcolbm.store.opening import Data
 
@@ -57,9 +59,15 @@ def fit(
     3
     """
     settings = FitOptions.of(options)
+    check_network_options(settings, bool(options.get("law")))
+    if earlier and (settings.unipartite or earlier.record.network):
+        raise InputError("a network is always fitted afresh, and starts no other fit")
     _refuse_early(settings, out, overwrite)
     with workspace(out, settings.scratch) as work:
-        result = fit_data(data, settings, work, earlier, cold)
+        if settings.unipartite:
+            result = fit_nodes(data, settings, work)
+        else:
+            result = fit_data(data, settings, work, earlier, cold)
         model = Model.of(result.recording(notes=dict(notes or {})))
         if out is not None:
             model.save(out, overwrite, settings.report)
@@ -94,6 +102,7 @@ def collection(
     [['study1', 'study2']]
     """
     settings = CollectionOptions.of(options)
+    check_network_options(settings, bool(options.get("law")))
     _refuse_early(settings, out, overwrite)
     with workspace(out, settings.scratch) as work:
         result = Collection.of(fit_collection(data, settings, work))

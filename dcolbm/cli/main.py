@@ -19,6 +19,7 @@ from dcolbm.options import (
     FitOptions,
     IngestOptions,
     InputOptions,
+    NetworkOptions,
     SimulateOptions,
 )
 
@@ -52,7 +53,7 @@ def commands() -> None:
 @output
 @flags(FitOptions)
 def fit(data: tuple[str, ...], out: str, **options: Any) -> None:
-    """Co-cluster a store, a table, or several tables as one."""
+    """Co-cluster a store or tables, or find the blocks of a network."""
     with showing_progress():
         model = dcolbm.fit(data, out, **options)
     _announce(model, out)
@@ -146,6 +147,25 @@ def dynamics(result: str, out: str, **options: Any) -> None:
 
 
 @commands.command()
+@click.argument("data", metavar="INPUT...", nargs=-1, required=True)
+@output
+@click.option(
+    "--fit", metavar="RESULT", help="A fit of the same table, to compare the modules with."
+)
+@flags(NetworkOptions)
+def network(data: tuple[str, ...], out: str, **options: Any) -> None:
+    """Correlate the taxa by SparCC: edges, and their modules."""
+    from dcolbm.analysis.modules import findings
+
+    with showing_progress():
+        found = dcolbm.network(data, out, **options)
+    click.echo(
+        f"Wrote {', '.join(f'{name}.tsv' for name in found.tables)} and network.graphml to {out}"
+    )
+    _tell(findings(found))
+
+
+@commands.command()
 @click.option("-o", "--out", required=True, metavar="PATH", help="A store, or a .tsv, .csv or .gz.")
 @flags(SimulateOptions)
 def simulate(out: str, **options: Any) -> None:
@@ -236,7 +256,8 @@ def _announce(model: "dcolbm.Model", out: str) -> None:
     from dcolbm.analysis.chronicle import chronicle
     from dcolbm.analysis.sentences import sentences, verdict
 
-    click.echo("Wrote {} taxon blocks x {} sample blocks to {}".format(*model.sums.shape, out))
+    blocks = "{} blocks of nodes" if model.record.network else "{} taxon blocks x {} sample blocks"
+    click.echo(f"Wrote {blocks.format(*model.sums.shape)} to {out}")
     if said := verdict(model):
         click.echo(said)
     _tell(sentences(model.comparison) + (chronicle(model.dynamics) if model.dynamics else []))

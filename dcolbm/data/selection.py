@@ -18,7 +18,7 @@ from dcolbm.data.table import CountTable
 from dcolbm.data.totals import Totals, table_totals
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
-from dcolbm.options import FilterOptions, listed_names
+from dcolbm.options import FilterOptions, SieveOptions, listed_names
 from dcolbm.parallel.executor import Executor
 
 _log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class Selection:
         return ids.to_numpy()[self.leading_taxa()]
 
 
-def select(dataset: Dataset, options: FilterOptions, executor: Executor) -> Selection:
+def select(dataset: Dataset, options: SieveOptions, executor: Executor) -> Selection:
     """Apply the filters, each to what the ones before it left."""
     sieve = _Sieve(dataset.table, executor)
     whole, taxon_facts = sieve.totals, {"lineage": dataset.lineages, **dataset.ranks}
@@ -104,7 +104,7 @@ def select(dataset: Dataset, options: FilterOptions, executor: Executor) -> Sele
         sieve.drop(f"min-prevalence {least:g}", taxa=rare)
     sieve.drop_empty("no reads after the filters")
     sieve.standardise(dataset)
-    hidden = _held_out(dataset, sieve, options)
+    hidden = _held_out(dataset, sieve, options) if isinstance(options, FilterOptions) else None
 
     taxon_facts |= {"total": whole.by_taxon, "prevalence": whole.prevalence}
     matches = filters.coverage(dataset, whole)

@@ -37,6 +37,15 @@ class CountTable:
         taxa = np.arange(cells.shape[1], dtype=np.int32)
         return cls([Shard.whole(InMemory.of(cells), holds_counts(cells.data), taxa)], len(taxa))
 
+    @classmethod
+    def apart(cls, tables: list["CountTable"]) -> Self:
+        """Their taxa and their samples end to end, with no cell between two of them."""
+        shards, first = [], 0
+        for table in tables:
+            shards += table.grouped(first + np.arange(table.n_taxa)).shards
+            first += table.n_taxa
+        return cls(shards, first)
+
     @cached_property
     def n_samples(self) -> int:
         return sum(len(shard.rows) for shard in self.shards)

@@ -23,6 +23,7 @@ from dcolbm.options import DynamicsOptions
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.dynamics import DynamicsResult
+from dcolbm.results.network import NetworkResult
 from dcolbm.results.result import Result
 from dcolbm.results.stored import write_model
 from dcolbm.version import __version__
@@ -99,6 +100,17 @@ def save_dynamics(
             _write_report(folder, _pages().dynamics_page(model, dynamics, options))
 
 
+def save_network(network: NetworkResult, fit: str | None, out: Path, overwrite: bool) -> None:
+    """`fit` names the result that the modules were compared with."""
+    with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
+        writer.tables(network.tables, folder)
+        _write_summary(network.summary, folder)
+        nodes = network.nodes.rename(columns={"taxon_id": "id"})
+        write_graphml(nodes, network.edges, folder / "network.graphml", directed=False)
+        if network.options.report:
+            _write_report(folder, _pages().network_page(network, fit))
+
+
 def _save_tables(
     tables: dict[str, pd.DataFrame], summary: dict[str, Any], out: Path, overwrite: bool
 ) -> None:
@@ -135,7 +147,7 @@ class _Writer:
     def dynamics(self, dynamics: DynamicsResult, folder: Path) -> None:
         self.tables(dynamics.tables, folder)
         if dynamics.course:
-            write_graphml(*dynamics.graph(), folder / "network.graphml")
+            write_graphml(*dynamics.graph(), folder / "network.graphml", directed=True)
 
     def tables(
         self, tables: dict[str, pd.DataFrame], folder: Path, keep_words: bool = False

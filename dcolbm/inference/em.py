@@ -35,11 +35,14 @@ def em(problem: Problem, fit: Fit, stop: Stop, executor: Executor = SERIAL) -> F
     creeping_nodes = max(sum(problem.shape) - tuning.CREEP_FROM_NODES, 0)
     enough = least = tuning.LEAST_GAIN + tuning.CREEP_PER_NODE * creeping_nodes
     for _ in range(stop.sweeps):
-        # Of a wide table the old statistics are the largest array, and nothing needs them now.
-        fit = replace(fit, samples=replace(fit.samples, x=np.empty(0)))
-        samples = sweep(problem, sample_weights(problem, fit), executor)
-        fit = update_taxa(problem, fit, samples, enough)
-        del samples
+        if problem.ties:
+            fit = _update_nodes(problem, fit, enough)
+        else:
+            # Of a wide table the old statistics are the largest array, and nothing needs them now.
+            fit = replace(fit, samples=replace(fit.samples, x=np.empty(0)))
+            samples = sweep(problem, sample_weights(problem, fit), executor)
+            fit = update_taxa(problem, fit, samples, enough)
+            del samples
 
         gain = fit.elbo - (history[-1] if history else stop.start)
         history.append(fit.elbo)
@@ -54,6 +57,10 @@ def update_taxa(
     problem: Problem, fit: Fit, samples: SufficientStats, tolerance: float, steps: int | None = None
 ) -> Fit:
     """E steps of the taxa, each with its M step. They need the samples' statistics, no cells."""
+    if problem.ties:  # The samples can't be held still.
+        for _ in range(steps or 1):
+            fit = _update_nodes(problem, fit, tolerance)
+        return fit
     features = taxon_features(problem, fit.effects, samples)
     if steps is None:  # Spend no longer here than on the sweep.
         affordable = problem.table.n_nonzero / len(features.values) / tuning.TAXON_STEP_COST
@@ -70,6 +77,20 @@ def update_taxa(
         if moved:
             features = taxon_features(problem, effects, samples)
     return fit
+
+
+def _update_nodes(problem: Problem, fit: Fit, tolerance: float) -> Fit:
+    """An E step of a network's nodes, damped until it gains, as neighbours that move at once can
+    swap places for ever.
+    """
+    features = taxon_features(problem, fit.effects, fit.samples)
+    change, tried = taxon_e_step(problem, fit, fit.samples, features)[1] - fit.tau, []
+    for share in tuning.DAMPED_STEPS:
+        tried.append(from_nodes(problem, fit.tau + share * change, fit))
+        gains = [each.elbo - fit.elbo for each in tried]
+        if gains[-1] > tolerance or (len(tried) > 1 and max(gains) > -tolerance):
+            break
+    return max(tried, key=lambda each: each.elbo)
 
 
 def taxon_features(problem: Problem, effects: Effects, samples: SufficientStats) -> Features:
@@ -113,7 +134,9 @@ def m_step(
     cells += (problem.constant + effects.constant) / law.dispersion
     pi, rho = last.proportions if last else (None, None)
     pi = problem.priors[TAXA].fit(taxa.prior, tau, pi)
-    if rho is None or (last and samples is not last.samples):
+    if problem.ties:
+        cells, rho = cells / 2, replace(pi, log_likelihood=0.0)
+    elif rho is None or (last and samples is not last.samples):
         rho = problem.priors[SAMPLES].fit(samples.prior, None, rho)
     elbo = cells + (pi.log_likelihood + taxa.entropy) + (rho.log_likelihood + samples.entropy)
     penalty = problem.penalty(alpha.shape, (pi.support, rho.support))
@@ -128,12 +151,25 @@ def from_memberships(
     effects: Effects | None = None,
     executor: Executor = SERIAL,
 ) -> Fit:
-    """The fit with these memberships of the taxa and of the samples."""
+    """The fit with these memberships of the taxa and of the samples. A network's are τ alone."""
+    if problem.ties:
+        return from_nodes(problem, tau)
     return from_stats(problem, tau, sample_stats(problem, eta, executor), effects)
 
 
+def from_nodes(problem: Problem, tau: NDArray, last: Fit | None = None) -> Fit:
+    """The fit with these memberships of a network's nodes. Their entropy counts once."""
+    assert problem.ties
+    samples = sample_stats(problem, problem.ties.eta(tau), entropy=0.0)
+    return from_stats(problem, tau, samples, last=last)
+
+
 def from_stats(
-    problem: Problem, tau: NDArray, samples: SufficientStats, effects: Effects | None = None
+    problem: Problem,
+    tau: NDArray,
+    samples: SufficientStats,
+    effects: Effects | None = None,
+    last: Fit | None = None,
 ) -> Fit:
     """The fit with these memberships of the taxa, and these statistics of the samples'.
 
@@ -146,7 +182,7 @@ def from_stats(
         kernels.membership_sums(problem.taxon_design, tau),
         kernels.membership_entropy(tau),
     )
-    return m_step(problem, tau.astype(np.float32, copy=False), taxa, samples, effects)
+    return m_step(problem, tau.astype(np.float32, copy=False), taxa, samples, effects, last)
 
 
 def with_samples(problem: Problem, fit: Fit, eta: NDArray) -> Fit:
@@ -162,6 +198,8 @@ def _block_sums(samples: SufficientStats, tau: NDArray) -> NDArray:
 
 def single_block(problem: Problem, executor: Executor = SERIAL) -> Fit:
     """The 1 x 1 fit, which all gains are measured from."""
+    if problem.ties:
+        return from_nodes(problem, np.ones((problem.shape[TAXA], 1)))
     weights = np.zeros((problem.layout.n_features, problem.layout.classes.count), np.float32)
     samples = sweep(problem, weights, executor)
     fit = from_stats(problem, np.ones((problem.shape[TAXA], 1)), samples)

@@ -61,7 +61,7 @@ class Params:
 
     @property
     def blocks(self) -> tuple[int, int]:
-        return self.alpha.shape
+        return len(self.alpha), self.proportions[1].coefficients.shape[1]
 
 
 @dataclass(frozen=True, eq=False)

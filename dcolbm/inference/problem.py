@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
+from dcolbm.arrays import with_values
+from dcolbm.data.graph import Graph
 from dcolbm.data.table import CountTable
 from dcolbm.data.totals import table_totals
 from dcolbm.inference.binning import Binned
@@ -17,6 +19,7 @@ from dcolbm.inference.effects import Effects
 from dcolbm.inference.features import Features
 from dcolbm.inference.margins import TaxonMargins
 from dcolbm.inference.measure import Measures, measure, missing_pairs
+from dcolbm.inference.ties import Ties
 from dcolbm.model import criteria
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.laws import Law, NegativeBinomial, Poisson
@@ -39,6 +42,7 @@ class Problem:
     constant: float  # Σ (h(x) + x log v), which no parameter changes
     n_cells: float  # zeros included
     sample_prior: Prior  # of all the layout's samples, of which the table may hold only a part
+    ties: Ties | None = None  # if the table stands for networks
 
     @classmethod
     def of(
@@ -79,7 +83,10 @@ class Problem:
             layout = Layout(calibration, studies, design, pairs, shares, sample_margins, classes)
             chunks = layout.chunks(table)
             measured = measure(chunks, layout, executor)
-            measured = replace(measured, totals=effects.with_absences(measured.totals, law))
+            totals = effects.with_absences(measured.totals, law)
+            if margins is not None:
+                totals = with_values(margins, totals[margins.nonzero()])
+            measured = replace(measured, totals=totals)
             taxon_margins = _taxon_margins(law, measured, pairs, margins)
             shares = taxon_margins.missing_shares()
         cells = np.bincount(studies) * (table.n_taxa if study_taxa is None else study_taxa)
@@ -93,6 +100,22 @@ class Problem:
             constant = measured.constant
         n_cells = float(cells.sum())
         return cls(table, layout, chunks, priors, fixed, v, constant, n_cells, priors[SAMPLES])
+
+    @classmethod
+    def of_graphs(cls, graphs: list[Graph], law: Law, prior: Prior | None = None) -> "Problem":
+        """The problem of one network, or of several with shared blocks. It is its own pilot."""
+        ties = Ties(graphs)
+        table = CountTable.apart([graph.table() for graph in graphs])
+        margins, sample_margins = ties.margins(law)
+        problem = cls.of(
+            table,
+            Calibration.unweighted(law, 0.0, table.n_taxa),
+            priors=(prior or Prior(table.n_taxa), Prior(table.n_samples)),
+            studies=ties.studies,
+            margins=margins,
+            sample_margins=sample_margins,
+        )
+        return replace(problem.in_one_chunk(), n_cells=ties.n_dyads, ties=ties)
 
     @property
     def calibration(self) -> Calibration:
@@ -131,6 +154,8 @@ class Problem:
 
     def penalty(self, blocks: tuple[int, int], supports: criteria.Supports = (None, None)) -> float:
         """What BIC-L takes from the bound of a model with these block counts."""
+        if self.ties:
+            return self.ties.penalty(self.priors[TAXA], blocks[TAXA], supports[TAXA])
         return criteria.penalty(
             self.priors, blocks, self.n_cells, supports, self.effects.n_densities
         )

@@ -159,6 +159,13 @@ def sample_memberships(
     return sparse.vstack(list(executor.map(_chunk_memberships, tasks)), format="csr")
 
 
+def fitted_memberships(problem: Problem, fit: Fit, executor: Executor = SERIAL) -> csr_array:
+    """Of a fit's samples. In a network, they are its nodes'."""
+    if problem.ties:
+        return trimmed(fit.tau)
+    return sample_memberships(problem, sample_weights(problem, fit), executor)
+
+
 def _chunk_memberships(chunk: FeatureChunk, weights: NDArray) -> csr_array:
     return trimmed(_e_step(chunk, weights, keep=True)[2])
 
@@ -172,10 +179,14 @@ def trimmed(memberships: NDArray) -> csr_array:
 
 
 def sample_stats(
-    problem: Problem, eta: NDArray | csr_array, executor: Executor = SERIAL
+    problem: Problem,
+    eta: NDArray | csr_array,
+    executor: Executor = SERIAL,
+    entropy: float | None = None,
 ) -> SufficientStats:
-    """The statistics of given memberships `eta` (n_samples, R)."""
-    entropy = membership_entropy(eta.data[:, None] if isinstance(eta, csr_array) else eta)
+    """The statistics of given memberships `eta` (n_samples, R), whose `entropy` may be known."""
+    if entropy is None:
+        entropy = membership_entropy(eta.data[:, None] if isinstance(eta, csr_array) else eta)
     if _in_one_call(problem):
         return _stats(problem, _chunk_sums(problem.chunks[0], eta), entropy)
     bounds = np.cumsum([0, *(chunk.n_samples for chunk in problem.chunks)])

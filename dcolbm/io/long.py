@@ -27,24 +27,26 @@ class Layout:
     name: str
     taxon: int
     sample: int
-    value: int
+    value: int | None  # Without one, each row counts 1.
     ids_of: Callable[[pd.DataFrame], pd.Series] | None = None  # where one column won't do
     lineages_in: Callable[[pd.DataFrame], list[str] | None] = lineages_in
     with_metadata: bool = True  # whether its other columns may describe the samples
+    square: bool = False  # whether the taxa and the samples are the same nodes
 
 
 def read(file: TableFile, layout: Layout) -> Table:
     grid, numbers = file.grid, Numbers()
 
     def chunks() -> Iterator[Chunk]:
-        records, least = grid.records(is_comment), max(layout.sample, layout.value) + 1
+        records, least = grid.records(is_comment), max(layout.sample, layout.value or 0) + 1
         # As tuples, which the garbage collector leaves alone.
         numbered = ((*grid.padded(number, cells, least), number) for number, cells in records)
         while rows := list(islice(numbered, tuning.READ_ROWS)):
-            text = "\t".join(str(row[layout.value]).replace("\t", " ") for row in rows)
-            positions, parsed = numbers.parse(text, lambda k: f"line {rows[k][-1]}")
-            values = np.zeros(len(rows))
-            values[positions] = parsed
+            values = np.full(len(rows), float(layout.value is None))
+            if layout.value is not None:
+                text = "\t".join(str(row[layout.value]).replace("\t", " ") for row in rows)
+                positions, parsed = numbers.parse(text, lambda k: f"line {rows[k][-1]}")
+                values[positions] = parsed
             yield pd.DataFrame(rows, dtype=object), values
         numbers.finish()
 
@@ -59,6 +61,8 @@ def gather(
     ignored = [k for k in others if key(header[k]) in file.unwanted]
     others = [k for k in others if k not in ignored and key(header[k]) not in UNTITLED]
     taxa, samples, cells = _Ids(others), _Ids(others * layout.with_metadata), Cells()
+    if layout.square:
+        taxa = samples = _Ids([])
     for frame, values in chunks:
         ids = layout.ids_of(frame) if layout.ids_of else frame[layout.taxon]
         cells.add(taxa.add(ids, frame), samples.add(frame[layout.sample], frame), values)
@@ -74,7 +78,8 @@ def gather(
     )
     table.leave_out(UNUSED, [header[k] for k in others if k not in (*of_taxa, *of_samples)])
     table.leave_out(IGNORED, [header[k] for k in ignored])
-    table.source["value_column"] = header[layout.value]
+    if layout.value is not None:
+        table.source["value_column"] = header[layout.value]
     return table
 
 

@@ -34,7 +34,7 @@ class Calibration:
     def transformed(self, cells: csr_array, depths: Depths) -> csr_array:
         """x, in float32, for `cells` (samples, taxa) of samples with these depths."""
         reads, kept = self._thinning(depths)
-        x = self.law.transform(cells, kept * reads / depths.totals, kept)
+        x = self.law.transform(cells, kept * reads / np.maximum(depths.totals, 1e-300), kept)
         if (weights := self.sample_weights(depths)).min(initial=1) < 1:
             x *= np.repeat(weights, np.diff(cells.indptr))
         x *= self.taxon_weights.take(cells.indices)
@@ -51,4 +51,4 @@ class Calibration:
     def _thinning(self, depths: Depths) -> tuple[NDArray, NDArray]:
         """Each sample's reads, and the share of them that is kept at the reference depth."""
         reads = np.maximum(depths.reads, self.reference_depth * depths.lower_bound)
-        return reads, np.minimum(self.reference_depth / reads, 1)
+        return reads, np.minimum(self.reference_depth / np.maximum(reads, 1e-300), 1)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
 from dcolbm import tuning
@@ -118,3 +118,13 @@ def _heterogeneity(effects: NDArray, variances: NDArray) -> tuple[NDArray, NDArr
     q = (weights * (effects - (weights * effects).sum(axis=0) / total) ** 2).sum(axis=0)
     excess, scale = np.maximum(q - freedom, 0), (weights * (1 - weights / total)).sum(axis=0)
     return excess / np.maximum(q, 1e-300), excess / np.maximum(scale, 1e-300)
+
+
+def q_values(p_values: ArrayLike) -> NDArray:
+    """By Benjamini and Hochberg, among those that are known."""
+    from scipy.stats import false_discovery_control  # It is slow to import.
+
+    adjusted = np.array(p_values, float)
+    known = ~np.isnan(adjusted)
+    adjusted[known] = false_discovery_control(adjusted[known])
+    return adjusted

@@ -24,3 +24,17 @@ def penalty(
     if rows is not None and columns is not None:
         pairs = int(np.count_nonzero(rows.T @ columns))
     return (axes + (pairs + n_densities) * math.log(n_cells)) / 2
+
+
+def network_penalty(
+    prior: Prior,
+    n_blocks: int,
+    n_dyads: float,
+    directed: bool,
+    n_layers: int = 1,
+    support: NDArray | None = None,
+) -> float:
+    """The same for one axis of nodes. Without directions, α is symmetric."""
+    pairs = n_blocks**2 if support is None else int(np.count_nonzero(support.T @ support))
+    means = n_layers * (pairs if directed else (pairs + n_blocks) / 2)
+    return (prior.penalty(n_blocks, support) + means * math.log(n_dyads)) / 2

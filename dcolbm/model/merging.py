@@ -52,6 +52,24 @@ def merge_tree(
     return np.array(merges, float).reshape(-1, 3)
 
 
+def node_merge_tree(law: Law, sums: NDArray, exposure: NDArray, directed: bool) -> NDArray:
+    """The same for the blocks of a network, whose rows and columns merge together."""
+
+    def pooled(groups: NDArray) -> list[NDArray]:
+        pooling = groups[:, None] == np.unique(groups)
+        return [pooling.T @ each @ pooling for each in (sums, exposure)]
+
+    groups, merges = np.arange(len(sums)), []
+    while len(alive := np.unique(groups)) > 1:
+        before = pooled(groups)
+        losses = merge_losses(law, *(np.hstack([each, each.T]) for each in before))
+        stays, joins = alive[list(np.unravel_index(losses.argmin(), losses.shape))]
+        groups[groups == joins] = stays
+        loss = law.score(*before).sum() - law.score(*pooled(groups)).sum()
+        merges.append((stays, joins, loss if directed else loss / 2))
+    return np.array(merges, float).reshape(-1, 3)
+
+
 def branches(merges: NDArray) -> list[Sides]:
     """For each merge of a tree, the blocks on its two sides."""
     members, sides = [np.array([block]) for block in range(len(merges) + 1)], []

@@ -1,9 +1,11 @@
 """Putting what a search found together with the input's ids, as a result."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from dcolbm.data.covariates import SampleCoding
 from dcolbm.data.holdout import Hidden
@@ -13,8 +15,9 @@ from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.inference.shape import binned_totals
 from dcolbm.model.depth import Depths
 from dcolbm.model.priors.covariates import CovariatePrior
+from dcolbm.model.stability import Stability
 from dcolbm.parallel.executor import Executor
-from dcolbm.pipeline.heatmap import heatmap_summary
+from dcolbm.pipeline.heatmap import adjacency_summary, heatmap_summary
 from dcolbm.results.axis import Axis, largest_first
 from dcolbm.results.covariates import SampleCovariates
 from dcolbm.results.record import FitRecord, Provenance
@@ -39,15 +42,7 @@ def result_of(
     """`metadata` has a row for each listed sample, and `depths` for each fitted one."""
     solution, problem, fit = found.solution, found.solution.problem, found.solution.fit
     taxa, samples = (
-        Axis(
-            **vars(listings[axis]),
-            memberships=solution.memberships[axis],
-            labels=solution.labels[axis],
-            numbers=np.arange(fit.blocks[axis]),
-            proportions=problem.priors[axis].sizes(stats.prior) / problem.shape[axis],
-            stability=appraisal.of_blocks[axis],
-        )
-        for axis, stats in ((TAXA, fit.taxa), (SAMPLES, fit.samples))
+        _axis(listings[axis], solution, axis, appraisal.of_blocks[axis]) for axis in (TAXA, SAMPLES)
     )
     scales = Scales(
         fit.effects.margins.by_study(),
@@ -60,7 +55,6 @@ def result_of(
     if coding and isinstance(prior := problem.priors[SAMPLES], CovariatePrior):
         coefficients = prior.basis @ fit.proportions[SAMPLES].coefficients
         covariates = SampleCovariates(coding, coefficients, samples.numbers)
-    rows = {"path": found.path, "levels": found.levels, "coefficients": _coefficients(solution)}
     numbers = np.arange(len(appraisal.separations))
     types = Types(appraisal.types, numbers, appraisal.separations, appraisal.of_types)
     result = Result(
@@ -70,9 +64,11 @@ def result_of(
         sums=fit.sums,
         exposure=fit.exposure,
         scales=scales,
-        record=_record(found, appraisal, provenance),
-        tables={name: pd.DataFrame(each) for name, each in rows.items() if each},
-        metadata=metadata.iloc[samples.rows].reset_index(drop=True).astype(object).fillna(""),
+        record=replace(
+            _record(found, provenance), structure=appraisal.structure, resamples=appraisal.resamples
+        ),
+        tables=_tables(found),
+        metadata=_as_text(metadata, samples),
         heatmap=heatmap_summary(solution, hidden, executor),
         covariates=covariates,
         binned=binned_totals(fit) if isinstance(fit.effects, Binned) else None,
@@ -81,7 +77,71 @@ def result_of(
     return result.regrouped(taxa.numbers, samples.numbers)
 
 
-def _record(found: Search, appraisal: Appraisal, provenance: Provenance) -> FitRecord:
+def network_result(
+    found: Search,
+    stability: Stability,
+    listings: tuple[Listing, Listing],
+    metadata: pd.DataFrame,
+    provenance: Provenance,
+) -> Result:
+    """Its taxa are the nodes as sources, and its samples the same as targets: the first view."""
+    solution, problem, fit = found.solution, found.solution.problem, found.solution.fit
+    ties, n_blocks, labels = problem.ties, fit.blocks[TAXA], solution.labels[TAXA]
+    assert ties
+    taxa, samples = (_axis(each, solution, TAXA, stability) for each in listings)
+    scales = Scales(
+        fit.effects.margins.by_study()[:, :: ties.n_views],
+        problem.sample_margins[ties.studies % ties.n_views == 0],
+        np.ones(len(labels), np.float32),
+        ties.graph_of,
+        np.zeros(len(ties.graphs)),
+    )
+    edges = sparse.block_diag([graph.layers[0] for graph in ties.graphs], format="csr")
+    result = Result(
+        calibration=problem.calibration,
+        taxon_axis=taxa,
+        sample_axis=samples,
+        sums=fit.sums[:, :n_blocks],
+        exposure=fit.exposure[:, :n_blocks],
+        scales=scales,
+        record=_record(found, provenance),
+        tables=_tables(found),
+        metadata=_as_text(metadata, samples),
+        heatmap=adjacency_summary(edges, labels),
+    )
+    return result.regrouped(taxa.numbers, samples.numbers).recording(
+        network="directed" if ties.graphs[0].directed else "undirected",
+        resamples=provenance.settings.resamples,
+    )
+
+
+def _axis(listing: Listing, solution: Solution, axis: int, stability: Stability) -> Axis:
+    problem, fit = solution.problem, solution.fit
+    stats = (fit.taxa, fit.samples)[axis]
+    return Axis(
+        **vars(listing),
+        memberships=solution.memberships[axis],
+        labels=solution.labels[axis],
+        numbers=np.arange(fit.blocks[axis]),
+        proportions=problem.priors[axis].sizes(stats.prior) / problem.shape[axis],
+        stability=stability,
+    )
+
+
+def _tables(found: Search) -> dict[str, pd.DataFrame]:
+    rows = {
+        "path": found.path,
+        "levels": found.levels,
+        "coefficients": _coefficients(found.solution),
+    }
+    return {name: pd.DataFrame(each) for name, each in rows.items() if each}
+
+
+def _as_text(metadata: pd.DataFrame, samples: Axis) -> pd.DataFrame:
+    return metadata.iloc[samples.rows].reset_index(drop=True).astype(object).fillna("")
+
+
+def _record(found: Search, provenance: Provenance) -> FitRecord:
     solution, fit, goal = found.solution, found.solution.fit, found.solution.goal
     limited = [
         goal.least[axis] < goal.most[axis] == fit.blocks[axis] < solution.problem.shape[axis]
@@ -101,8 +161,6 @@ def _record(found: Search, appraisal: Appraisal, provenance: Provenance) -> FitR
         misfit_limit=solution.misfit_limit,
         init=found.start,
         restart_agreement=found.agreement,
-        structure=appraisal.structure,
-        resamples=appraisal.resamples,
         elbo_history=fit.history,
         provenance=provenance,
         count_warnings=_count_warnings(solution, limited),
@@ -132,7 +190,7 @@ def _coefficients(solution: Solution) -> list[dict[str, Any]]:
 
 def _count_warnings(solution: Solution, limited: list[bool]) -> list[str]:
     warnings = []
-    for k, name in enumerate(("taxon", "sample")):
+    for k, name in enumerate(("node",) if solution.problem.ties else ("taxon", "sample")):
         blocks, supported = solution.fit.blocks[k], solution.supported[k]
         if limited[k]:
             warnings.append(

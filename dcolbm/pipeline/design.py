@@ -43,11 +43,7 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
     ancestry, rows = ancestry_of(dataset, selection, options.rank), selection.samples.rows
     of_taxa = taxon_prior(dataset, selection, ancestry, options)
     of_samples, coding = sample_prior(dataset, selection, options)
-    if ancestry is None and (options.init == "tree" or options.phylo_prior):
-        flag = "--phylo-prior" if options.phylo_prior else "--init tree"
-        raise InputError(f"{flag} needs --tree, or lineages in the table or in --taxonomy")
-    if options.phylo_prior and type(of_taxa) is not Prior:
-        raise InputError("give --phylo-prior or covariates of the taxa, not both")
+    check_tree_options(ancestry, of_taxa, options)
     studies = codes = None
     if options.adjust_for:
         studies = study_names(dataset, options.adjust_for, selection.samples.fitted).iloc[rows]
@@ -61,3 +57,11 @@ def design(dataset: Dataset, options: FitOptions, executor: Executor = SERIAL) -
     return Design(
         selection, ancestry, (of_taxa, of_samples), coding, studies, codes, subjects, goal
     )
+
+
+def check_tree_options(ancestry: Ancestry | None, of_taxa: Prior, options: FitOptions) -> None:
+    if ancestry is None and (options.init == "tree" or options.phylo_prior):
+        flag = "--phylo-prior" if options.phylo_prior else "--init tree"
+        raise InputError(f"{flag} needs --tree, or lineages in the table or in --taxonomy")
+    if options.phylo_prior and type(of_taxa) is not Prior:
+        raise InputError("give --phylo-prior or covariates of the taxa, not both")

@@ -12,6 +12,7 @@ from dcolbm import tuning
 from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.analysis.match_labels import match_labels
 from dcolbm.arrays import lookup
+from dcolbm.data.ancestry import Ancestry
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.drivers import Drivers
 from dcolbm.data.questions import Inquiry
@@ -38,7 +39,7 @@ from dcolbm.pipeline.warm import WarmStart, earlier_samples, warm_start
 from dcolbm.pipeline.workspace import Workspace
 from dcolbm.results.result import Result
 from dcolbm.search.appraisal import Appraisal, Resampling, appraise
-from dcolbm.search.config import SearchConfig
+from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.search import Search, search
 from dcolbm.store.opening import Data, open_dataset, several
 
@@ -66,7 +67,7 @@ def fit_data(
             prepared = prepare(dataset, options, executor, earlier, cold)
             if earlier is None:
                 _check_columns(dataset, prepared.design.selection, options)
-            config = search_config(prepared, options)
+            config = table_config(prepared, options)
             config = replace(config, checkpoints=work.checkpoints(prepared.problem, config))
             clock["prepare"] = time.perf_counter()
             found = search(prepared.problem, config, executor)
@@ -134,23 +135,41 @@ def _sound(selection: Selection, law: Law) -> NDArray | None:
     return sound if law.quasi and (~sound).mean() > on_disk * tuning.FEW_NEARLY_EMPTY else None
 
 
-def search_config(prepared: Prepared, options: FitOptions) -> SearchConfig:
+def search_config(goal: Goal, ancestry: Ancestry | None, options: FitOptions) -> SearchConfig:
+    return SearchConfig(
+        goal,
+        options.seed,
+        options.restarts,
+        spectral=options.init != "tree",
+        levels=ancestry.levels if ancestry and options.init != "spectral" else None,
+        tree_prior=ancestry.hierarchy if ancestry and options.phylo_prior else None,
+    )
+
+
+def table_config(prepared: Prepared, options: FitOptions) -> SearchConfig:
     problem, ancestry, warm = prepared.problem, prepared.design.ancestry, prepared.warm
     stochastic, vast = None, problem.table.n_nonzero >= tuning.STOCHASTIC_FROM_NONZERO
     if options.method == "stochastic" or (options.method == "auto" and vast):
         order = ancestry.hierarchy.order() if ancestry else np.arange(problem.shape[TAXA])
         stochastic = Stochastic(order)
-    return SearchConfig(
-        prepared.design.goal,
-        options.seed,
-        options.restarts,
-        spectral=options.init != "tree",
-        levels=ancestry.levels if ancestry and options.init != "spectral" else None,
+    return replace(
+        search_config(prepared.design.goal, ancestry, options),
         start=(warm.tau, warm.eta) if warm else None,
         earlier_blocks=prepared.earlier_blocks,
-        tree_prior=ancestry.hierarchy if ancestry and options.phylo_prior else None,
         stochastic=stochastic,
         sound=prepared.sound,
+    )
+
+
+def with_ancestry(
+    result: Result, found: Search, ancestry: Ancestry | None, options: FitOptions
+) -> Result:
+    if ancestry is None:
+        return result
+    prior = found.solution.problem.priors[TAXA]
+    strength = prior.strength if isinstance(prior, TreePrior) else 0.0
+    return replace(result, ancestry=(ancestry.tree, ancestry.leaves)).recording(
+        ancestry=ancestry.source, phylo_strength=strength if options.phylo_prior else None
     )
 
 
@@ -176,16 +195,11 @@ def _result(
         executor,
         chosen.coding,
     )
-    prior, warm = found.solution.problem.priors[TAXA], prepared.warm
-    strength = prior.strength if isinstance(prior, TreePrior) else 0.0
-    result = result.recording(
+    warm = prepared.warm
+    result = with_ancestry(result, found, ancestry, options).recording(
         calibrated_on=warm.calibrated_on if warm else prepared.problem.shape[SAMPLES],
         n_nearly_empty=0 if prepared.sound is None else int((~prepared.sound).sum()),
-        phylo_strength=strength if options.phylo_prior else None,
     )
-    if ancestry:
-        result = replace(result, ancestry=(ancestry.tree, ancestry.leaves))
-        result = result.recording(ancestry=ancestry.source)
     if studies is not None:
         result = result.recording(
             adjusted_for=studies.name,

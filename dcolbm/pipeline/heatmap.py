@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from dcolbm import tuning
 from dcolbm.arrays import indicator
@@ -39,6 +39,19 @@ def heatmap_summary(
     return HeatmapSummary(
         image.astype(np.float32), taxon_blocks, sample_blocks, shares, moments.astype(np.float32)
     )
+
+
+def adjacency_summary(edges: csr_array, labels: NDArray) -> HeatmapSummary:
+    """The same of a network (sources, targets). Its image is the mean edge, as it was given."""
+    degrees = edges.sum(axis=1)
+    bins, blocks = _binned(labels, 1 + 1e-9 * degrees, tuning.HEATMAP_BINS[TAXA])
+    in_bin, sizes = indicator(bins, len(blocks)), np.bincount(bins)
+    image = (in_bin @ edges @ in_bin.T).toarray() / np.outer(sizes, sizes)
+    shares = edges / np.maximum(edges.sum(axis=0), 1e-300)
+    by_block = (shares @ indicator(labels, labels.max() + 1).T).toarray()
+    moments = np.column_stack([shares.sum(axis=1), shares.power(2).sum(axis=1)])
+    image, by_block, moments = (each.astype(np.float32) for each in (image, by_block, moments))
+    return HeatmapSummary(image, blocks, blocks, by_block, moments)
 
 
 def _binned(labels: NDArray, weights: NDArray, n_bins: int) -> tuple[NDArray, NDArray]:

@@ -9,7 +9,7 @@ from typing import Any
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection
 from dcolbm.io.source import checksum, file_name
-from dcolbm.options import FilterOptions, plain
+from dcolbm.options import SieveOptions, plain
 from dcolbm.results.record import Provenance
 from dcolbm.store.store import Store
 from dcolbm.version import __version__
@@ -18,7 +18,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "zarr", "dask")
 
 
 def provenance(
-    data: Sequence[Any], dataset: Dataset, selection: Selection, options: FilterOptions
+    data: Sequence[Any], dataset: Dataset, selection: Selection, options: SieveOptions
 ) -> Provenance:
     return Provenance(
         filters=selection.steps,

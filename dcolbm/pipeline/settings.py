@@ -3,17 +3,35 @@
 from dcolbm.data.dataset import Dataset
 from dcolbm.errors import InputError, examples
 from dcolbm.model.laws import LAWS, Law
-from dcolbm.options import ModelOptions
+from dcolbm.options import ModelOptions, flag, one_count
 from dcolbm.search.config import Goal
+
+_OF_TABLES = (
+    *("rank", "adjust_for", "dispersion", "hold_out_in", "method", "by", "density"),
+    *("subject", "compare", "study", "time", "inputs"),
+)
 
 
 def law_of(options: ModelOptions) -> Law:
     kind = LAWS[options.law]
     if options.dispersion is not None and not kind.quasi:
         raise InputError(f"--dispersion is for the hellinger law, not {kind.name}")
-    if not options.margins and kind.quasi:
+    if not options.margins and kind.quasi and not options.unipartite:
         raise InputError("--no-margins is for the poisson law: hellinger always has margins")
     return kind() if options.margins else kind(margins=False)
+
+
+def check_network_options(options: ModelOptions, law_named: bool) -> None:
+    if not options.unipartite:
+        if options.directed is not None:
+            raise InputError("--directed is for a network: give --unipartite too")
+        return
+    if law_named and options.law not in ("bernoulli", "poisson"):
+        raise InputError(f"the law of a network is bernoulli or poisson, not {options.law}")
+    given = options.changed()
+    if unfit := [name for name in _OF_TABLES if given.get(name) not in (None, False, "exact")]:
+        raise InputError(f"{flag(unfit[0])} is for tables of samples, not for --unipartite")
+    one_count(options.taxon_blocks, options.sample_blocks)
 
 
 def check_counts(dataset: Dataset, law: Law) -> None:

@@ -18,6 +18,8 @@ def model_html(model: Result, comparison: ComparisonResult, dynamics: DynamicsRe
         f"{len(model.taxon_axis.labels):,} taxa are in {model.sums.shape[0]} blocks, and "
         f"{len(model.sample_axis.labels):,} samples in {model.sums.shape[1]}"
     )
+    if model.record.network:
+        sizes = f"{len(model.taxon_axis.labels):,} nodes are in {len(model.sums)} blocks"
     html = _list(f"dcolbm.Model, {model.law.name}", [verdict(model), sizes, *model.record.warnings])
     if model.typing:
         leading = BlockDescriptions(model).leading_markers
@@ -42,11 +44,15 @@ def collection_html(collection: CollectionResult) -> str:
 
 
 def comparison_html(comparison: ComparisonResult) -> str:
-    return "".join(_list(*each) for each in sentences(comparison))
+    return findings_html(sentences(comparison))
 
 
 def dynamics_html(dynamics: DynamicsResult) -> str:
-    return "".join(_list(*each) for each in chronicle(dynamics))
+    return findings_html(chronicle(dynamics))
+
+
+def findings_html(findings: list[tuple[str, list[str]]]) -> str:
+    return "".join(_list(*each) for each in findings)
 
 
 def _list(title: str, items: list[str]) -> str:

@@ -17,12 +17,14 @@ from dcolbm import tuning
 from dcolbm.analysis.chronicle import chronicle
 from dcolbm.analysis.clades import departures
 from dcolbm.analysis.descriptions import BlockDescriptions, short
+from dcolbm.analysis.modules import findings
 from dcolbm.analysis.sentences import counted, sentences
 from dcolbm.options import DynamicsOptions, flag
-from dcolbm.report import course, structure, studies, trust
+from dcolbm.report import course, graphs, structure, studies, trust
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.dynamics import DynamicsResult
+from dcolbm.results.network import NetworkResult
 from dcolbm.results.result import Result
 
 
@@ -38,6 +40,14 @@ def collection_page(collection: CollectionResult) -> str:
 
 def dynamics_page(model: Result, dynamics: DynamicsResult, options: DynamicsOptions) -> str:
     return _rendered("dynamics.html", model, dynamics=dynamics, asked=options.recorded())
+
+
+def network_page(network: NetworkResult, fit: str | None) -> str:
+    asked = network.provenance.options | ({"fit": fit} if fit else {})
+    template = _templates().get_template("network.html")
+    return template.render(
+        network=network, provenance=network.provenance, said=findings(network), asked=asked
+    )
 
 
 def _rendered(template: str, model: Result, **more: Any) -> str:
@@ -100,6 +110,7 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         chronicle=chronicle,
         course=course,
+        graphs=graphs,
         structure=structure,
         studies=studies,
         trust=trust,

@@ -119,6 +119,7 @@ class FitRecord:
     model: str | None = None
     density: bool | None = None
     # Of either:
+    network: str | None = None  # directed or undirected, if the taxa and samples are its nodes
     studies: list[str] | None = None  # the names of the columns of the margins
     held_out: HeldOut | None = None
     highest_numbers: HighestNumbers | None = None

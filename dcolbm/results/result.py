@@ -18,10 +18,11 @@ from dcolbm.io.lineages import RANKS
 from dcolbm.io.tree import Tree
 from dcolbm.model.binned import BinnedTotals
 from dcolbm.model.calibration import Calibration
-from dcolbm.model.criteria import penalty
+from dcolbm.model.criteria import network_penalty, penalty
 from dcolbm.model.laws import Law
-from dcolbm.model.merging import cut_tree, merge_tree
+from dcolbm.model.merging import cut_tree, merge_tree, node_merge_tree
 from dcolbm.model.priors import Prior
+from dcolbm.options import one_count
 from dcolbm.results.abundances import Abundances
 from dcolbm.results.axis import Axis
 from dcolbm.results.covariates import SampleCovariates
@@ -35,7 +36,10 @@ T = TypeVar("T")
 
 def needed(part: T | None, name: str) -> T:
     if part is None:
-        raise InputError(f"this model was stored before there were {name}: fit the table again")
+        raise InputError(
+            f"this model has no {name}, as it is of a network or was stored before there were "
+            "any. For an old model, fit the table again"
+        )
     return part
 
 
@@ -78,6 +82,8 @@ class Result:
     latent: LatentMap | None = None
 
     def __repr__(self) -> str:
+        if kind := self.record.network:
+            return f"<dcolbm.Model: {len(self.sums)} blocks of nodes, {kind}, {self.law.name}>"
         return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
             *self.sums.shape, self.law.name
         )
@@ -240,8 +246,8 @@ class Result:
         Returns
         -------
         numpy.ndarray
-            For each row, a probability (bernoulli), a count (laws of counts) or the root of a thinned
-            count (hellinger). It is NaN if the taxon or the sample was not fitted.
+            For each row, a probability (bernoulli), the root of a thinned count (hellinger) or a
+            count. It is NaN if the taxon or the sample was not fitted.
 
         Examples
         --------
@@ -291,7 +297,7 @@ class Result:
         sizes = self.sample_axis.sizes
         summed = indicator(self.taxon_axis.labels, len(self.sums)) @ self.heatmap.shares
         shares, usual = summed / sizes, summed.sum(axis=1) / sizes.sum()
-        return pd.DataFrame(
+        pairs = pd.DataFrame(
             {
                 "taxon_block": self.taxon_axis.numbers[q],
                 "sample_block": self.sample_axis.numbers[r],
@@ -306,16 +312,22 @@ class Result:
                 "fold_change": (shares[q, r] / usual[q]).round(4),
             }
         )
+        return (
+            pairs.drop(columns=["type", "share", "fold_change"]) if self.record.network else pairs
+        )
 
     @cached_property
     def merge_trees(self) -> tuple[NDArray, NDArray]:
         """For the taxa and for the samples, as `model.merging.merge_tree` gives them."""
         types = self.typing.of_block if self.typing else None
         totals = self.binned or self
-        by_samples = (each.swapaxes(0, 1) for each in (totals.sums, totals.exposure))
+        sums, exposure = totals.sums, totals.exposure
+        if self.record.network:
+            tree = node_merge_tree(self.law, sums, exposure, self.record.network == "directed")
+            return tree, tree
         return (
-            merge_tree(totals.law, totals.sums, totals.exposure),
-            merge_tree(totals.law, *by_samples, types=types),
+            merge_tree(totals.law, sums, exposure),
+            merge_tree(totals.law, sums.swapaxes(0, 1), exposure.swapaxes(0, 1), types),
         )
 
     @property
@@ -350,6 +362,8 @@ class Result:
         """
         if taxon_blocks is None and sample_blocks is None:
             raise InputError("give --taxon-blocks, --sample-blocks or both")
+        if self.record.network:
+            taxon_blocks = sample_blocks = one_count(taxon_blocks, sample_blocks)
         groups = []
         wanted = {"taxon": taxon_blocks, "sample": sample_blocks}
         for (name, n), tree in zip(wanted.items(), self.merge_trees, strict=True):
@@ -358,12 +372,13 @@ class Result:
             groups.append(cut_tree(tree, n or len(tree) + 1))
         coarse = self.regrouped(*groups)
 
-        entropy = coarse.taxon_axis.entropy() + coarse.sample_axis.entropy()
+        axes = (
+            [coarse.taxon_axis] if self.record.network else [coarse.taxon_axis, coarse.sample_axis]
+        )
+        entropy = sum(axis.entropy() for axis in axes)
         log_likelihood = self.record.log_likelihood - self._score() + coarse._score()
-        log_prior = coarse.taxon_axis.log_prior() + coarse.sample_axis.log_prior()
-        elbo = log_likelihood + entropy + log_prior
-        priors = (Prior(len(self.taxon_axis.labels)), Prior(len(self.sample_axis.labels)))
-        bicl = elbo - penalty(priors, coarse.sums.shape, self.record.n_cells)
+        elbo = log_likelihood + entropy + sum(axis.log_prior() for axis in axes)
+        bicl = elbo - coarse._penalty()
         record = replace(
             self.record,
             elbo=elbo,
@@ -407,4 +422,13 @@ class Result:
 
     def _score(self) -> float:
         totals = self.binned or self
-        return float(totals.law.score(totals.sums, totals.exposure).sum())
+        score = float(totals.law.score(totals.sums, totals.exposure).sum())
+        return score / 2 if self.record.network == "undirected" else score
+
+    def _penalty(self) -> float:
+        priors = (Prior(len(self.taxon_axis.labels)), Prior(len(self.sample_axis.labels)))
+        if kind := self.record.network:
+            return network_penalty(
+                priors[0], len(self.sums), self.record.n_cells, kind == "directed"
+            )
+        return penalty(priors, self.sums.shape, self.record.n_cells)

@@ -13,7 +13,7 @@ from dcolbm.model.types import consensus, has_gaps
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.finish import Solution
 from dcolbm.search.mixture import Mixture
-from dcolbm.search.refits import BothAxes, EachAxis, Refit, Refitter
+from dcolbm.search.refits import BothAxes, EachAxis, OfNodes, Refit, Refitter
 from dcolbm.search.review import Review
 from dcolbm.search.space import Space
 from dcolbm.search.stability import sample_stability, taxon_stability
@@ -65,6 +65,19 @@ def appraise(
     return Appraisal(structure, types, between, len(refits), (of_taxa, of_samples), of_types)
 
 
+def node_stability(solution: Solution, count: int, executor: Executor) -> Stability:
+    """Of the blocks of a network, from so many refits."""
+    problem, fit, n_nodes = solution.problem, solution.fit, solution.problem.shape[TAXA]
+    assert problem.ties
+    if not count:
+        return Stability.unknown(n_nodes, fit.blocks[TAXA])
+    graph, *others = problem.ties.graphs
+    whole = not others and problem.table.n_nonzero <= tuning.REFIT_EDGES
+    network = (graph, problem.law, solution.goal.criterion) if whole else None
+    refitter = OfNodes(np.arange(n_nodes), fit.blocks, network, Mixture.of_taxa(problem, fit))
+    return taxon_stability(solution, _run(refitter, count, executor), saw_all=whole)
+
+
 def _types(space: Space, refits: list[Refit]) -> tuple[NDArray, list[NDArray], NDArray]:
     """Of the fit's blocks and of each refit's, and the separations between the fit's types."""
     of_refits = [space.types(refit.labels, refit.kept) for refit in refits]
@@ -92,5 +105,9 @@ def _refits(
         taxa = problem.heaviest(min(problem.shape[TAXA], tuning.REFIT_NODES))
         mixtures = Mixture.of_samples(review.problem, fit), Mixture.of_taxa(problem, fit, taxa)
         refitter = EachAxis(subjects, fit.blocks, *mixtures, taxa)
+    return _run(refitter, resampling.count, executor)
+
+
+def _run(refitter: Refitter, count: int, executor: Executor) -> list[Refit]:
     kept = executor.keep(refitter)
-    return list(executor.map(Refitter.refit, [(kept, k) for k in range(resampling.count)]))
+    return list(executor.map(Refitter.refit, [(kept, k) for k in range(count)]))

@@ -15,7 +15,7 @@ from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.stochastic import Stochastic
 from dcolbm.parallel.executor import SERIAL, Executor
 from dcolbm.search.config import Goal
-from dcolbm.search.moves import Moves
+from dcolbm.search.moves import Moves, moves_on
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Climb:
         stochastic: Stochastic | None = None,
         save: Callable[["Climb"], object] = lambda _: None,
     ) -> Fit:
-        moves = Moves(problem, self.rng, self.goal.extra_block_penalty)
+        moves = moves_on(problem, self.rng, self.goal.extra_block_penalty)
         rounds = _Rounds(self, problem, moves, executor, stochastic)
         if not self.path:
             self.best = rounds.fit(self.best, "start", -np.inf)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.inference.em import Stop, em, from_memberships, from_stats, update_taxa
+from dcolbm.inference.em import Stop, em, from_memberships, from_nodes, from_stats, update_taxa
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.sweep import sample_memberships, sample_weights, sweep, trimmed
+from dcolbm.inference.sweep import fitted_memberships, sample_weights, sweep, trimmed
 from dcolbm.model.misfit import misfit, misfit_limit
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.config import Goal
@@ -27,7 +27,7 @@ class Solution:
     memberships: tuple[csr_array, csr_array]
     labels: tuple[NDArray, NDArray]
     supported: tuple[int, int]  # the blocks that EM kept apart; any more were cut on request
-    misfit_limit: float
+    misfit_limit: float | None  # A network takes no new samples.
     structured: bool = True  # false if the sample blocks that were asked for differ by noise alone
 
 
@@ -37,31 +37,50 @@ def finish(
     """Converge, without the blocks that are no node's likeliest."""
     while True:
         fit = em(problem, fit, Stop(null, tuning.FINAL_TOLERANCE, tuning.FINAL_SWEEPS), executor)
-        weights = sample_weights(problem, fit)
-        eta = sample_memberships(problem, weights, executor)
+        eta = fitted_memberships(problem, fit, executor)
         labels = [fit.tau.argmax(axis=1), eta.argmax(axis=1)]
         taxa, samples = (np.unique(each) for each in labels)
         if (len(taxa), len(samples)) == fit.blocks:
             break
-        tau = fit.tau[:, taxa] / fit.tau[:, taxa].sum(axis=1, keepdims=True)
-        kept = problem.layout.classes.repeated(np.isin(np.arange(eta.shape[1]), samples))
-        fit = from_stats(problem, tau, sweep(problem, weights[:, kept], executor), fit.effects)
+        fit = _with_blocks(problem, fit, taxa, samples, executor)
 
     tau, supported = fit.tau, fit.blocks
     if supported[TAXA] < goal.least[TAXA] or supported[SAMPLES] < goal.least[SAMPLES]:
         rng = np.random.default_rng(seed)
-        mixtures = Mixture.of_taxa(problem, fit), Mixture.of_samples(problem, fit, executor)
-        hard = [_cut_to(mixtures[axis], goal.least[axis], rng) for axis in (TAXA, SAMPLES)]
+        hard = [_cut_to(Mixture.of_taxa(problem, fit), goal.least[TAXA], rng)] * 2
+        if not problem.ties:
+            hard[SAMPLES] = _cut_to(
+                Mixture.of_samples(problem, fit, executor), goal.least[SAMPLES], rng
+            )
         labels = [each.argmax(axis=1) for each in hard]
         forced = from_memberships(problem, hard[TAXA], hard[SAMPLES], fit.effects, executor)
         fit = replace(forced, history=[forced.elbo], converged=fit.converged)
         # The probabilities are still the model's own, and show how alike the halves are.
         tau = update_taxa(problem, fit, fit.samples, 0, steps=1).tau
-        eta = sample_memberships(problem, sample_weights(problem, fit), executor)
-    pilot = Mixture.of_samples(problem.pilot, fit)
-    limit = misfit_limit(misfit(problem.law, pilot.sums, pilot.exposure, fit.alpha, pilot.labels))
+        eta = trimmed(tau) if problem.ties else fitted_memberships(problem, fit, executor)
     both = (labels[TAXA], labels[SAMPLES])
-    return Solution(problem, goal, fit, (trimmed(tau), eta), both, supported, limit)
+    return Solution(
+        problem, goal, fit, (trimmed(tau), eta), both, supported, _misfit_limit(problem, fit)
+    )
+
+
+def _with_blocks(
+    problem: Problem, fit: Fit, taxa: NDArray, samples: NDArray, executor: Executor
+) -> Fit:
+    """With only these blocks of the taxa, and these of the samples."""
+    tau = fit.tau[:, taxa] / fit.tau[:, taxa].sum(axis=1, keepdims=True)
+    if problem.ties:
+        return from_nodes(problem, tau)
+    kept = problem.layout.classes.repeated(np.isin(np.arange(fit.blocks[SAMPLES]), samples))
+    stats = sweep(problem, sample_weights(problem, fit)[:, kept], executor)
+    return from_stats(problem, tau, stats, fit.effects)
+
+
+def _misfit_limit(problem: Problem, fit: Fit) -> float | None:
+    if problem.ties:
+        return None
+    pilot = Mixture.of_samples(problem.pilot, fit)
+    return misfit_limit(misfit(problem.law, pilot.sums, pilot.exposure, fit.alpha, pilot.labels))
 
 
 def _cut_to(mixture: Mixture, n_blocks: int, rng: np.random.Generator) -> NDArray:

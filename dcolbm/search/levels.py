@@ -14,9 +14,10 @@ from dcolbm.inference.calibrate import calibrate
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.model.agreement import adjusted_rand
 from dcolbm.model.hierarchy import Level
+from dcolbm.model.laws import Poisson
 from dcolbm.model.priors import Prior
 from dcolbm.search.config import Goal
-from dcolbm.search.moves import Moves
+from dcolbm.search.moves import moves_on
 from dcolbm.search.starts import Restart, climbed, grow, spectral_start
 
 
@@ -46,7 +47,7 @@ def tree_restart(
             problem, share = pilot, tuning.WIDE_LEAVES_EFFORT if n_taxa > tuning.WIDE_TAXA else 1
         else:
             problem, share = _by_clade(pilot, counts, level), tuning.LEVELS_EFFORT / len(coarse)
-        aim, moves = goal.on(problem), Moves(problem, rng)
+        aim, moves = goal.on(problem), moves_on(problem, rng)
         if above is None:
             start = spectral_start(
                 moves, aim, min(tuning.TREE_STARTING_BLOCKS, problem.shape[TAXA])
@@ -54,7 +55,7 @@ def tree_restart(
         else:
             start = grow(moves, aim, _inherited(above, level.clades, rng), above.eta)
         end = climbed(problem, aim, start, effort * share, rng)
-        fitted = _Fitted(level.clades, end.tau, end.eta)
+        fitted = _Fitted(level.clades, end.tau, end.eta[level.clades] if pilot.ties else end.eta)
         path += [row | {"level": level.name} for row in end.path]
         seconds = {"seconds": time.perf_counter() - started}
         rows.append(_level_row(level, end, fitted, above) | seconds)
@@ -64,6 +65,8 @@ def tree_restart(
 
 
 def _by_clade(pilot: Problem, counts: CountTable, level: Level) -> Problem:
+    if pilot.ties:
+        return Problem.of_graphs([pilot.ties.graphs[0].summed(level.clades)], Poisson())
     table = counts.grouped(level.clades).in_memory()
     return Problem.of(
         table,

@@ -4,16 +4,15 @@ Moves of taxa need only the fit's statistics. Moves of samples are worked out on
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.inference.chunks import FeatureChunk
-from dcolbm.inference.em import from_stats, update_taxa, with_samples
+from dcolbm.inference.em import from_nodes, from_stats, update_taxa, with_samples
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.sweep import sample_stats
@@ -43,18 +42,21 @@ class Moves:
     def cleave(self, fit: Fit, count: int) -> Fit:
         """Split sample blocks along differences that today's taxon blocks may not show."""
         pilot, mixture = self.problem.pilot, self._mixture(fit, SAMPLES)
-        shares, blocks = _cleft(pilot.chunks[0], mixture.labels, count, self.rng)
-        return with_samples(pilot, fit, split_memberships(mixture.memberships, shares, blocks))
+        halves = partial(pilot.chunks[0].spectral_labels, 2, self.rng)
+        return with_samples(pilot, fit, _cleft(mixture.memberships, halves, count, self.rng))
 
     def forget(self, fit: Fit) -> Fit:
         """Blur the blocks of some samples, and let the taxa follow.
 
         A sample's own rare taxa sit in the blocks that suit its block, and so hold it there.
         """
-        pilot, eta = self.problem.pilot, self._mixture(fit, SAMPLES).memberships.copy()
-        share = self.rng.uniform(*tuning.FORGOTTEN_SHARE)
-        eta[self.rng.random(len(eta)) < share] = 1 / fit.blocks[SAMPLES]
+        pilot, eta = self.problem.pilot, self._blurred(self._mixture(fit, SAMPLES).memberships)
         return update_taxa(pilot, fit, sample_stats(pilot, eta), 0, steps=1)
+
+    def _blurred(self, memberships: NDArray) -> NDArray:
+        share, blurred = self.rng.uniform(*tuning.FORGOTTEN_SHARE), memberships.copy()
+        blurred[self.rng.random(len(blurred)) < share] = 1 / blurred.shape[1]
+        return blurred
 
     def _move(
         self, move: "_Move", fit: Fit, axis: int, least: int, most: int, jitter: float
@@ -86,6 +88,45 @@ class Moves:
         """Of very many taxa, the rarest say too little to guide a move. They follow it."""
         many = self.problem.shape[TAXA] > tuning.GUIDING_TAXA
         return self.problem.heaviest(tuning.GUIDING_TAXA) if many else None
+
+
+@dataclass(frozen=True)
+class NodeMoves(Moves):
+    """Those of a network. Both axes are its nodes, but a split of samples looks closer.
+
+    Two groups that each keep to themselves look alike while they are one block: only their
+    neighbours tell them apart. So it sums the edges by the halves of every block.
+    """
+
+    def cleave(self, fit: Fit, count: int) -> Fit:
+        return from_nodes(self.problem, self._cleft(fit, count))
+
+    def forget(self, fit: Fit) -> Fit:
+        return from_nodes(self.problem, self._blurred(fit.tau))
+
+    def _move(
+        self, move: "_Move", fit: Fit, axis: int, least: int, most: int, jitter: float
+    ) -> Fit:
+        problem, mixture, n_blocks = self.problem, self._mixture(fit, TAXA), fit.blocks[TAXA]
+        if axis == SAMPLES and move is _split:
+            closer = Mixture.of_taxa(problem, self.cleave(fit, n_blocks))
+            mixture = replace(closer, memberships=fit.tau)
+        price = problem.penalty((n_blocks + 1,) * 2) - problem.penalty(fit.blocks)
+        tau = move(mixture, _Choice(least, most, price, jitter, self.rng), fit.tau, None)
+        return fit if tau is None else from_nodes(problem, tau)
+
+    def _cleft(self, fit: Fit, count: int) -> NDArray:
+        assert self.problem.ties
+        halves = partial(self.problem.ties.spectral_labels, self.problem.law, 2, self.rng)
+        return _cleft(fit.tau, halves, count, self.rng)
+
+    @cached_property
+    def _guides(self) -> None:
+        return None
+
+
+def moves_on(problem: Problem, rng: np.random.Generator, extra_block_penalty: float = 0.0) -> Moves:
+    return (NodeMoves if problem.ties else Moves)(problem, rng, extra_block_penalty)
 
 
 def _settled(problem: Problem, tau: NDArray, fit: Fit) -> Fit:
@@ -139,9 +180,10 @@ def _merge(
 
 
 def _cleft(
-    chunk: FeatureChunk, labels: NDArray, count: int, rng: np.random.Generator
-) -> tuple[NDArray, NDArray]:
-    """Each sample's half, and the blocks that were halved: at random, the large more often."""
+    memberships: NDArray, halves: Callable[[NDArray], NDArray], count: int, rng: np.random.Generator
+) -> NDArray:
+    """With so many blocks cut into their members' `halves`: at random, the large more often."""
+    labels = memberships.argmax(axis=1)
     odds = np.maximum(np.bincount(labels) - 1.0, 0)
     count = min(count, int(np.count_nonzero(odds)))
     blocks = (
@@ -150,5 +192,5 @@ def _cleft(
     shares = np.zeros(len(labels))
     for block in blocks:
         members = np.flatnonzero(labels == block)
-        shares[members] = chunk.spectral_labels(2, rng, members)
-    return shares, blocks
+        shares[members] = halves(members)
+    return split_memberships(memberships, shares, blocks)

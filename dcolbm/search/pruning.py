@@ -34,7 +34,7 @@ def pruned(
     A true likelihood keeps its blocks, and so does a count that was asked for.
     """
     problem, goal, seed = solution.problem, solution.goal, config.seed
-    if not problem.law.margins:
+    if problem.ties or not problem.law.margins:
         return solution
     review = Review.of(problem, solution.labels[SAMPLES], executor)
     groups = real_groups(solution, review, config.earlier_blocks)

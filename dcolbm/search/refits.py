@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dcolbm import tuning
+from dcolbm.data.graph import Graph
 from dcolbm.inference.em import Stop, em, from_memberships, single_block
 from dcolbm.inference.features import Features
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.spectral import spectral_labels
 from dcolbm.inference.sweep import sample_memberships, sample_weights
+from dcolbm.model.laws import Law
 from dcolbm.search.climb import Climb
 from dcolbm.search.config import Goal
 from dcolbm.search.mixture import Mixture
-from dcolbm.search.moves import Moves
+from dcolbm.search.moves import moves_on
 from dcolbm.search.starts import on_all_taxa, spectral_start
 
 
@@ -55,23 +57,12 @@ class BothAxes(Refitter):
         problem = self.problem
         alone, taxa = problem.alone(problem.table.with_samples(kept), self.rows[kept])
         alone = alone.in_one_chunk()
-        fit = self._fitted(alone, rng)
+        fit = _short_search(alone, self.criterion, self.blocks, rng)
         eta = np.zeros((len(kept), fit.blocks[SAMPLES]), np.float32)
         eta[kept] = sample_memberships(alone, sample_weights(alone, fit)).toarray()
         on_all = from_memberships(problem, on_all_taxa(problem, fit.tau, taxa), eta)
         eta[~kept] = sample_memberships(problem, sample_weights(problem, on_all))[~kept].toarray()
         return Refit(kept, _likeliest(eta), taxa, _likeliest(fit.tau))
-
-    def _fitted(self, alone: Problem, rng: np.random.Generator) -> Fit:
-        """From too many sample blocks, as merges work better than splits, then by greedy moves."""
-        goal = Goal(self.criterion, most=self.blocks).on(alone)
-        moves, null = Moves(alone, rng, goal.extra_block_penalty), single_block(alone).elbo
-        surplus = min(int(tuning.REFIT_SURPLUS * self.blocks[SAMPLES]), alone.shape[SAMPLES])
-        fit = spectral_start(moves, Goal(most=(goal.most[TAXA], surplus)), surplus)
-        stop = Stop(null, tuning.REFIT_TOLERANCE, tuning.CLIMB_SWEEPS)
-        while (extra := fit.blocks[SAMPLES] - goal.most[SAMPLES]) > 0:
-            fit = moves.merge(em(alone, fit, stop), SAMPLES, (extra + 1) // 2, extra)
-        return Climb(goal, fit, null, 0, rng, tolerance=tuning.REFIT_TOLERANCE).run(alone)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +84,42 @@ class EachAxis(Refitter):
         drawn = _resample(np.arange(len(self.taxa)), rng)
         taxon_labels = _afresh(self.of_taxa[drawn], self.blocks[TAXA], rng)
         return Refit(kept, labels, self.taxa[drawn], taxon_labels)
+
+
+@dataclass(frozen=True, eq=False)
+class OfNodes(Refitter):
+    """The network among most of the nodes, by a short search from nothing.
+
+    A large network, or a collection, is refitted by each node's edges to the fit's blocks.
+    """
+
+    network: tuple[Graph, Law, str] | None  # with the criterion
+    mixture: Mixture
+
+    def _refit(self, kept: NDArray, rng: np.random.Generator) -> Refit:
+        nodes = np.flatnonzero(kept)
+        if self.network is None:
+            nodes = np.sort(rng.permutation(nodes)[: tuning.REFIT_NODES])
+            labels = _afresh(self.mixture[nodes], self.blocks[TAXA], rng)
+        else:
+            graph, law, criterion = self.network
+            alone = Problem.of_graphs([graph.among(nodes)], law)
+            labels = _likeliest(_short_search(alone, criterion, self.blocks, rng).tau)
+        return Refit(kept, labels, nodes, labels)
+
+
+def _short_search(
+    alone: Problem, criterion: str, blocks: tuple[int, int], rng: np.random.Generator
+) -> Fit:
+    """From too many sample blocks, as merges work better than splits, then by greedy moves."""
+    goal = Goal(criterion, most=blocks).on(alone)
+    moves, null = moves_on(alone, rng, goal.extra_block_penalty), single_block(alone).elbo
+    surplus = min(int(tuning.REFIT_SURPLUS * blocks[SAMPLES]), alone.shape[SAMPLES])
+    fit = spectral_start(moves, Goal(most=(goal.most[TAXA], surplus)), surplus)
+    stop = Stop(null, tuning.REFIT_TOLERANCE, tuning.CLIMB_SWEEPS)
+    while (extra := fit.blocks[SAMPLES] - goal.most[SAMPLES]) > 0:
+        fit = moves.merge(em(alone, fit, stop), SAMPLES, (extra + 1) // 2, extra)
+    return Climb(goal, fit, null, 0, rng, tolerance=tuning.REFIT_TOLERANCE).run(alone)
 
 
 def _afresh(mixture: Mixture, n_blocks: int, rng: np.random.Generator) -> NDArray:

@@ -11,7 +11,7 @@ from dcolbm.model.hierarchy import Level
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.levels import tree_restart
-from dcolbm.search.moves import Moves
+from dcolbm.search.moves import moves_on
 from dcolbm.search.starts import Restart, climbed, crossed_start, spectral_start
 
 _Parents = tuple[Restart, ...]  # the two of a cross, or none
@@ -122,7 +122,7 @@ def _restart(task: _Task, start: Start, parents: _Parents) -> Restart:
         fit = crossed_start(pilot, goal, *parents)
     elif start.kind == "spectral":
         blocks = tuning.STARTING_BLOCKS[start.number % len(tuning.STARTING_BLOCKS)]
-        fit = spectral_start(Moves(pilot, rng), goal, blocks)
+        fit = spectral_start(moves_on(pilot, rng), goal, blocks)
     else:
         return tree_restart(pilot, goal, task.levels, effort, rng)
     return climbed(pilot, goal, fit, effort, rng)

@@ -117,7 +117,11 @@ def _refined(
 ) -> Solution:
     """From a start to a solution on the whole table. The steps are added to `path`."""
     rng, goal, stage = np.random.default_rng([config.seed, 2]), config.goal, f"{name} refined"
-    config.say("Refining on all %s samples", f"{problem.shape[SAMPLES]:,}")
+    config.say(
+        "Refining the best"
+        if problem.ties
+        else f"Refining on all {problem.shape[SAMPLES]:,} samples"
+    )
     climb = config.checkpoints.load(stage) or Climb(goal, fit, null, budget, rng)
     fit = climb.run(problem, executor, config.stochastic, partial(config.checkpoints.save, stage))
     path += [{"stage": "all samples", **row} for row in climb.path]
@@ -130,7 +134,7 @@ def _with_real_blocks(found: Search, config: SearchConfig, executor: Executor) -
     path = list(found.path)
     solution = pruned(found.solution, found.null.elbo, config, executor, path)
     found = replace(found, solution=solution, path=path)
-    if solution.problem.shape[SAMPLES] < tuning.RARE_TYPES_FROM:
+    if solution.problem.ties or solution.problem.shape[SAMPLES] < tuning.RARE_TYPES_FROM:
         return found
     config.say("Looking for rare types")
     return _with_rare_types(found, config.seed, executor)

@@ -7,6 +7,7 @@ from dcolbm.inference.em import single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import Problem
 from dcolbm.inference.shape import refitted
+from dcolbm.model.laws import NegativeBinomial
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.climb import Climb
 from dcolbm.search.config import Goal
@@ -28,6 +29,7 @@ def settled(
 
 def _change(before: Problem, after: Problem) -> float:
     """In the log of the shape or, if that is more, of a typical sample's margin."""
+    assert isinstance(before.law, NegativeBinomial) and isinstance(after.law, NegativeBinomial)
     of_shape = np.log(after.law.shape / before.law.shape)
     return max(
         abs(of_shape),

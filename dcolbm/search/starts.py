@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.inference.em import from_memberships, single_block
+from dcolbm.inference.em import from_memberships, from_nodes, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.sweep import sample_memberships, sample_weights
+from dcolbm.inference.sweep import fitted_memberships
 from dcolbm.search.climb import Climb, sweeps_for
 from dcolbm.search.config import Goal
 from dcolbm.search.mixture import cross_memberships
@@ -41,7 +41,7 @@ def climbed(
     null = single_block(pilot)
     climb = Climb(goal, start, null.elbo, sweeps_for(pilot, effort), rng, tuning.RESTART_PATIENCE)
     fit = climb.run(pilot)
-    eta = sample_memberships(pilot, sample_weights(pilot, fit)).toarray()
+    eta = fitted_memberships(pilot, fit).toarray()
     return Restart(
         fit.tau, eta, goal.score(fit), fit.bicl, fit.bicl - null.bicl, climb.budget, climb.path
     )
@@ -65,6 +65,10 @@ def spectral_start(moves: Moves, goal: Goal, sample_blocks: int) -> Fit:
     """Sample blocks from the pilot's singular vectors, and taxon blocks from their profiles."""
     pilot = moves.problem
     wanted = int(np.clip(sample_blocks, goal.least[SAMPLES], goal.most[SAMPLES]))
+    if pilot.ties:
+        labels = pilot.ties.spectral_labels(pilot.law, wanted, moves.rng)
+        start = from_nodes(pilot, np.eye(labels.max() + 1, dtype=np.float32)[labels])
+        return with_enough_blocks(moves, goal, start)
     (chunk,) = pilot.chunks
     labels = chunk.spectral_labels(wanted, moves.rng)
     eta = np.eye(labels.max() + 1)[labels]

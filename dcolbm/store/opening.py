@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,12 @@ from dcolbm.data.dataset import Dataset, held_dataset
 from dcolbm.errors import InputError, NoReads, StoreError, examples
 from dcolbm.io import objects
 from dcolbm.io.notes import METADATA, UNUSED
-from dcolbm.io.orientation import NO_EVIDENCE, Known
+from dcolbm.io.orientation import NO_EVIDENCE, TAXA_IN_ROWS, Known
 from dcolbm.io.read import read_table
 from dcolbm.io.source import file_name, printable, stem
 from dcolbm.io.sums import TOTAL
 from dcolbm.io.table import Table
-from dcolbm.options import IngestOptions, InputOptions, flag
+from dcolbm.options import IngestOptions, InputOptions, ModelOptions, flag
 from dcolbm.store import backend
 from dcolbm.store.ingest import add_tables, drafting
 from dcolbm.store.leases import leasing
@@ -206,6 +207,8 @@ def _read_url(url: str, options: InputOptions, known: Known) -> Table:
 def read_input(data: Data, options: InputOptions, known: Known) -> Table:
     """One table, with what was understood of it in the log."""
     _log.info("Reading %s", printable(str(data)) if _is_path(data) else type(data).__name__)
+    if isinstance(options, ModelOptions) and options.unipartite:  # An edge goes from row to column.
+        options = replace(options, orientation=options.orientation or TAXA_IN_ROWS)
     if not _is_path(data):
         table = objects.table_of(data, options, known)
     else:

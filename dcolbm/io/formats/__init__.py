@@ -11,6 +11,7 @@ from dcolbm.io.formats import (
     biom2,
     bracken,
     coverm,
+    edges,
     emu,
     frogs,
     humann,
@@ -60,7 +61,9 @@ OF_TOOLS: dict[str, Format] = {
     "usearch": usearch,
     "lefse": lefse,
 }
-FORMATS: dict[str, Format] = BINARY | OF_TOOLS | {"long": long_table, "plain": plain}
+FORMATS: dict[str, Format] = (
+    BINARY | OF_TOOLS | {"edges": edges, "long": long_table, "plain": plain}
+)
 
 
 def is_binary(file: TableFile) -> bool:

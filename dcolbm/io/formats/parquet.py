@@ -32,6 +32,7 @@ def read(file: TableFile) -> Table:
             header = [name * (name != "__index_level_0__") for name in stored.schema_arrow.names]
             head = next(map(_as_text, stored.iter_batches(_HEAD_ROWS)), pd.DataFrame())
             layout = layout_of(file, header, head)
+            assert layout.value is not None
             return long.gather(file, layout, header, chunks(layout.value), "Parquet")
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"can't be read as a Parquet table of counts ({error})") from error

@@ -14,11 +14,11 @@ from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.model.priors.studies import ABSENT
 from dcolbm.parallel.executor import SERIAL, Executor
 from dcolbm.search.climb import Climb, path_row, sweeps_for
-from dcolbm.search.collections.align import align
+from dcolbm.search.collections.align import align, align_nodes
 from dcolbm.search.collections.joint import Member, Variant, joint_problem
 from dcolbm.search.config import Goal, SearchConfig
 from dcolbm.search.finish import Solution, finish
-from dcolbm.search.moves import Moves
+from dcolbm.search.moves import moves_on
 from dcolbm.search.pruning import pruned
 from dcolbm.search.search import Search, search
 from dcolbm.search.starts import with_enough_blocks
@@ -73,7 +73,7 @@ class GroupFitter:
         path = [{"stage": "null", **path_row(problem, null, "start")}]
 
         def climbed(start: Fit, effort: float) -> Fit:
-            start = with_enough_blocks(Moves(problem, rng), goal, start)
+            start = with_enough_blocks(moves_on(problem, rng), goal, start)
             climb = Climb(goal, start, null.elbo, sweeps_for(problem, effort), rng)
             climb.run(problem, executor)
             path.extend({"stage": "joint", **row} for row in climb.path)
@@ -101,7 +101,7 @@ class GroupFitter:
 
 
 def _search_alone(member: Member, config: SearchConfig, executor: Executor) -> Search:
-    return search(Problem.of(member.table, member.calibration, executor), config, executor)
+    return search(member.problem(executor), config, executor)
 
 
 def _matched(
@@ -111,8 +111,10 @@ def _matched(
     parts: tuple[list[NDArray], list[NDArray]] = [], []
     softening = tuning.MATCH_SOFTENING
     for solution in alone:
-        targets = align(solution.problem.law, solution.fit.sums, solution.fit.exposure, alpha, rng)
-        for axis, n_blocks in enumerate(alpha.shape):
+        problem, fit = solution.problem, solution.fit
+        aligning, counts = (align_nodes, [len(alpha)] * 2) if problem.ties else (align, alpha.shape)
+        targets = aligning(problem.law, fit.sums, fit.exposure, alpha, rng)
+        for axis, n_blocks in enumerate(counts):
             matching = (1 - softening) * np.eye(n_blocks)[targets[axis]] + softening / n_blocks
             parts[axis].append(solution.memberships[axis] @ matching.astype(np.float32))
     return np.vstack(parts[TAXA]), np.vstack(parts[SAMPLES])
@@ -121,7 +123,7 @@ def _matched(
 def _narrowed(problem: Problem, goal: Goal, best: Fit, null: float, executor: Executor) -> Fit:
     """Take blocks out of the tables in which they are rare, wherever the criterion gains."""
     stop = Stop(null, tuning.CLIMB_TOLERANCE, tuning.NARROWING_SWEEPS)
-    for axis in (TAXA, SAMPLES):
+    for axis in (TAXA,) if problem.ties else (TAXA, SAMPLES):
         if best.proportions[axis].support is None:
             continue
         for absent in _rare_sets(np.exp(best.proportions[axis].coefficients)):

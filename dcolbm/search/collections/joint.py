@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dcolbm.data.graph import Graph
 from dcolbm.data.table import CountTable
 from dcolbm.data.totals import table_totals
 from dcolbm.inference.calibrate import calibrate
@@ -39,6 +40,16 @@ class Member:
 
     table: CountTable
     calibration: Calibration
+    graph: Graph | None = None  # if the table stands for a network
+
+    @classmethod
+    def of_graph(cls, graph: Graph, law: Law) -> "Member":
+        return cls(graph.table(), Calibration.unweighted(law, 0.0, graph.n_nodes), graph)
+
+    def problem(self, executor: Executor) -> Problem:
+        if self.graph:
+            return Problem.of_graphs([self.graph], self.calibration.law)
+        return Problem.of(self.table, self.calibration, executor)
 
 
 def joint_problem(members: list[Member], variant: Variant, executor: Executor = SERIAL) -> Problem:
@@ -48,12 +59,11 @@ def joint_problem(members: list[Member], variant: Variant, executor: Executor = 
         StudyPrior(len(own), own, len(members)) if free and several else Prior(len(own))
         for own, free in zip(studies, FREE_AXES[variant.model], strict=True)
     )
-    shards = []
-    for member, first in zip(members, np.cumsum(sizes[:, 0]) - sizes[:, 0], strict=True):
-        shards += member.table.grouped(first + np.arange(member.table.n_taxa)).shards
+    if graphs := [member.graph for member in members if member.graph]:
+        return Problem.of_graphs(graphs, members[0].calibration.law, taxa)
     weights = np.concatenate([member.calibration.taxon_weights for member in members])
     return Problem.of(
-        CountTable(shards, taxa.n_nodes),
+        CountTable.apart([member.table for member in members]),
         replace(members[0].calibration, taxon_weights=weights),
         executor,
         priors=(taxa, samples),

@@ -17,12 +17,17 @@ from dcolbm.search.finish import Solution
 def table_estimates(solution: Solution) -> tuple[NDArray, NDArray, NDArray]:
     """Each table's own π, ρ and α, from the joint memberships."""
     fit, layout, law = solution.fit, solution.problem.layout, solution.problem.law
-    of_taxa = fit.effects.totals.indices  # A taxon of a collection is in one table.
+    ties = solution.problem.ties
+    n_views = ties.n_views if ties else 1
+    of_taxa = ties.graph_of if ties else fit.effects.totals.indices  # A taxon is in one table.
+    of_samples = of_taxa if ties else layout.studies
     pi, rho, alpha = [], [], []
-    for table in range(layout.n_studies):
-        taxa, exposures = of_taxa == table, fit.effects.margins.studies == table
+    for table in range(layout.n_studies // n_views):
+        taxa, exposures = of_taxa == table, fit.effects.margins.studies // n_views == table
         pi.append(solution.memberships[TAXA][taxa].mean(axis=0))
-        rho.append(solution.memberships[SAMPLES][layout.studies == table].mean(axis=0))
+        rho.append(
+            np.tile(solution.memberships[SAMPLES][of_samples == table].mean(axis=0), n_views)
+        )
         exposure = fit.taxa.exposure[exposures].T @ fit.samples.exposure[exposures]
         own = law.mean(fit.tau[taxa].T @ fit.samples.x[taxa], exposure)
         own = law.shifted(own, -fit.effects.log_densities[table])

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import entr, gammaln, softmax, xlog1py, xlogy
+from scipy.stats import nbinom
 
 
 def transformed(counts, law, weights):
@@ -48,3 +49,46 @@ def step(x, exposure, tau, eta, law):
     density = log_density(x, exposure, alpha, law)
     eta = softmax(np.log(rho) + np.einsum("ijqr,iq->jr", density, tau), axis=1)
     return softmax(np.log(pi) + np.einsum("ijqr,jr->iq", density, eta), axis=1), eta
+
+
+def negative_binomial(counts, exposure, alpha, shape):
+    """The log-density (n_taxa, n_samples, Q, R), with each cell's own exposure."""
+    means = exposure[:, :, None, None] * alpha
+    return nbinom.logpmf(counts[:, :, None, None], shape, shape / (shape + means))
+
+
+def network_exposure(edges, seen, margins):
+    """Degrees over the root of their total, raised for the share of the others that is missing."""
+    if not margins:
+        return np.ones(edges.shape)
+    gaps, (into, out), total = (
+        ~seen & ~np.eye(len(edges), dtype=bool),
+        map(edges.sum, (0, 1)),
+        edges.sum(),
+    )
+    return np.outer(out / (1 - gaps @ into / total), into / (1 - out @ gaps / total)) / total
+
+
+def network_density(edges, seen, tau, law):
+    """At the best α, (sources, targets, Q, Q), and 0 for the cells that are not `seen`."""
+    exposure = network_exposure(edges, seen, law.margins) * seen
+    alpha = np.clip((tau.T @ edges @ tau) / (tau.T @ exposure @ tau), 1e-9, None)
+    alpha = np.minimum(alpha, 1 - 1e-9) if law.name == "bernoulli" else alpha
+    return log_density(edges, exposure, alpha, law)
+
+
+def network_criteria(edges, seen, tau, law, directed):
+    """BIC-L and ICL. An undirected pair counts once."""
+    (n_nodes, n_blocks), once = tau.shape, 1 if directed else 2
+    cells = np.einsum("ijqr,iq,jr->", network_density(edges, seen, tau, law), tau, tau) / once
+    n_means = n_blocks**2 if directed else n_blocks * (n_blocks + 1) / 2
+    penalty = (n_blocks - 1) * np.log(n_nodes) + n_means * np.log(n_nodes * (n_nodes - 1) / once)
+    icl = cells + xlogy(tau, tau.mean(axis=0)).sum() - penalty / 2
+    return icl + entr(tau).sum(), icl
+
+
+def network_step(edges, seen, tau, law, directed):
+    density = network_density(edges, seen, tau, law)
+    logits = np.einsum("ijqr,jr->iq", density, tau)
+    logits += directed * np.einsum("jirq,jr->iq", density, tau)
+    return softmax(np.log(tau.mean(axis=0)) + logits, axis=1)

@@ -99,6 +99,7 @@ def test_the_reference_names_every_command_and_option():
         options.AssignOptions,
         options.CompareOptions,
         options.DynamicsOptions,
+        options.NetworkOptions,
         options.SimulateOptions,
     )
     names = [f"dcolbm {name}" for name in commands.commands] + [

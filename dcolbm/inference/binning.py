@@ -1,8 +1,9 @@
 """Margins in classes, through which the negative binomial enters the sweep and the M step."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -48,13 +49,24 @@ class Binned(Effects):
         return replace(self, law=replace(self.law, shape=shape))
 
     def gains(self, law: Law, alpha: NDArray) -> NDArray:
-        return _by_classes(self.law.coefficients(alpha)[0], self.classes.count)
+        return _unfolded(self.law.gains(alpha), self.classes.count)
 
     def cell_weights(self, alpha: NDArray) -> NDArray:
-        return _by_classes(self.law.weights(alpha), self.classes.count)
+        return _unfolded(self.law.weights(alpha), self.classes.count)
 
     def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
-        return totals @ _by_classes(self.law.coefficients(alpha)[1], totals.shape[1] // len(alpha))
+        table = _unfolded(self.law.costs(alpha), self.classes.count)
+        costs = np.empty((len(totals), table.shape[1]))
+        for rows, band in self._bands(len(alpha)):
+            costs[rows] = totals[rows, band] @ table[band]
+        return costs
+
+    def taxon_costs(self, law: Law, alpha: NDArray, samples: NDArray) -> NDArray:
+        table = _unfolded(self.law.costs(alpha), self.classes.count)
+        costs = np.zeros((len(samples), len(table)))
+        for rows, band in self._bands(len(alpha)):
+            costs[rows, band] = samples[rows] @ table[band].T
+        return costs
 
     def maximise(self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray) -> BlockPairs:
         totals = self.block_totals(sums, taxa, samples)
@@ -63,7 +75,25 @@ class Binned(Effects):
     def block_totals(self, sums: NDArray, taxa: NDArray, samples: NDArray) -> BinnedTotals:
         """From the same as `maximise`."""
         counts = self.classes.count, len(self.law.exposures) + 1 - self.classes.count
-        return BinnedTotals(self.law, _folded(sums, *counts), _folded(taxa.T @ samples, *counts))
+        exposure = np.zeros(sums.shape)
+        for rows, band in self._bands(len(sums) // counts[0]):
+            exposure[band] += taxa[rows, band].T @ samples[rows]
+        return BinnedTotals(self.law, _folded(sums, *counts), _folded(exposure, *counts))
+
+    def _bands(self, n_blocks: int) -> Iterator[tuple[NDArray | slice, slice]]:
+        """Exposures, and the only columns of the taxa's sums that they can have.
+
+        Those of missing cells can be as many as the taxa, but each is in its taxon's two classes.
+        """
+        yield slice(self.margins.n_studies), slice(None)
+        for lower, rows in self._missing_by_class:
+            yield rows, slice(lower * n_blocks, (lower + 2) * n_blocks)
+
+    @cached_property
+    def _missing_by_class(self) -> list[tuple[int, NDArray]]:
+        n_studies = self.margins.n_studies
+        lower = self.classes.lower[self.margins.missing_pairs // n_studies]
+        return [(each, n_studies + np.flatnonzero(lower == each)) for each in np.unique(lower)]
 
     def saturated(self, chunks: list[FeatureChunk], executor: Executor) -> float:
         """The log-likelihood if each cell's mean were its count, less that by its classes.
@@ -76,15 +106,14 @@ class Binned(Effects):
         return sum(executor.map(_saturated, tasks))
 
 
-def _by_classes(values: NDArray, n_first: int) -> NDArray:
+@compiled
+def _unfolded(values: NDArray, n_first: int) -> NDArray:
     """From (Q, R, classes of exposure) to a row and a column for each class and block."""
-    pairs = values[:, :, _sums_of_classes(n_first, values.shape[2] + 1 - n_first)]
-    return pairs.transpose(2, 0, 3, 1).reshape(n_first * len(values), -1)
-
-
-@cache
-def _sums_of_classes(n_first: int, n_second: int) -> NDArray:
-    return np.add.outer(np.arange(n_first), np.arange(n_second))
+    (n_rows, n_columns, _), n_second = values.shape, values.shape[2] + 1 - n_first
+    table = np.empty((n_first, n_rows, n_second, n_columns))
+    for first, q, second, r in np.ndindex(table.shape):
+        table[first, q, second, r] = values[q, r, first + second]
+    return table.reshape(n_first * n_rows, -1)
 
 
 @compiled
@@ -92,13 +121,8 @@ def _folded(totals: NDArray, n_first: int, n_second: int) -> NDArray:
     """The way back, for totals."""
     n_rows, n_columns = totals.shape[0] // n_first, totals.shape[1] // n_second
     folded = np.zeros((n_rows, n_columns, n_first + n_second - 1))
-    for first in range(n_first):
-        for q in range(n_rows):
-            for second in range(n_second):
-                for r in range(n_columns):
-                    folded[q, r, first + second] += totals[
-                        first * n_rows + q, second * n_columns + r
-                    ]
+    for first, q, second, r in np.ndindex(n_first, n_rows, n_second, n_columns):
+        folded[q, r, first + second] += totals[first * n_rows + q, second * n_columns + r]
     return folded
 
 

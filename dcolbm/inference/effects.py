@@ -87,6 +87,10 @@ class Effects:
         """
         return totals @ law.coefficients(alpha)[1]
 
+    def taxon_costs(self, law: Law, alpha: NDArray, samples: NDArray) -> NDArray:
+        """The same in each taxon block, from the samples' exposures."""
+        return self.costs(law, alpha.T, samples)
+
     def maximise(self, law: Law, sums: NDArray, taxa: NDArray, samples: NDArray) -> BlockPairs:
         """From the block pairs' `sums`, and each axis's exposures."""
         exposure = taxa.T @ samples

@@ -112,7 +112,7 @@ def taxon_e_step(
         features, classes = features.part(rows), classes[rows]
         offsets = None if offsets is None else offsets[rows]
     gain = fit.effects.gains(problem.law, fit.alpha)
-    costs = fit.effects.costs(problem.law, fit.alpha.T, samples.exposure)
+    costs = fit.effects.taxon_costs(problem.law, fit.alpha, samples.exposure)
     weights = np.concatenate([gain.T, -costs, classes.repeated(prior.coefficients)])
     sums, entropy, tau = kernels.e_step(
         features, kernels.centred(weights, classes), True, offsets, classes

@@ -35,7 +35,7 @@ def _without_own_say(part: Problem, fit: Fit, eta: NDArray) -> NDArray:
     """
     (chunk,), law = part.chunks, part.law
     gain, totals = law.coefficients(fit.alpha)[0], fit.samples.x[chunk.taxa].astype(np.float32)
-    costs = fit.effects.costs(law, fit.alpha.T, fit.samples.exposure)
+    costs = fit.effects.taxon_costs(law, fit.alpha, fit.samples.exposure)
     return _sums_without_own_say(
         *chunk.x().arrays(),
         totals @ gain.T.astype(np.float32) + log_shares(fit.tau.sum(axis=0, keepdims=True)),

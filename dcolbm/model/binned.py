@@ -28,10 +28,13 @@ class BinnedLaw:
         """What a cell of each class tells of α, against a Poisson count."""
         return 1 / (1 + self._odds(alpha))
 
-    def coefficients(self, alpha: NDArray) -> tuple[NDArray, NDArray]:
-        """What a unit of y gains, and what a unit of exposure costs, in each class."""
-        odds = self._odds(alpha)
-        return -np.log1p(1 / odds), np.log1p(odds) * (self.shape / self.exposures)
+    def gains(self, alpha: NDArray) -> NDArray:
+        """What a unit of y gains in each class."""
+        return -np.log1p(1 / self._odds(alpha))
+
+    def costs(self, alpha: NDArray) -> NDArray:
+        """What a unit of exposure costs in each class."""
+        return np.log1p(self._odds(alpha)) * (self.shape / self.exposures)
 
     def mean(self, sums: NDArray, exposure: NDArray) -> NDArray:
         """The α that maximises the likelihood of block pairs with these totals."""
@@ -40,8 +43,8 @@ class BinnedLaw:
 
     def score(self, sums: NDArray, exposure: NDArray) -> NDArray:
         """Each block pair's log-likelihood at its best α, less the terms that no block changes."""
-        gain, cost = self.coefficients(self.mean(sums, exposure))
-        return (sums * gain - exposure * cost).sum(axis=-1)
+        alpha = self.mean(sums, exposure)
+        return (sums * self.gains(alpha) - exposure * self.costs(alpha)).sum(axis=-1)
 
     def _odds(self, alpha: NDArray) -> NDArray:
         return alpha[..., None] * (self.exposures / self.shape)
@@ -65,7 +68,7 @@ class BinnedTotals:
         return (weights * self.sums).sum(axis=-1), (weights * self.exposure).sum(axis=-1)
 
     def score(self) -> float:
-        gain, cost = self.law.coefficients(self.alpha)
+        gain, cost = self.law.gains(self.alpha), self.law.costs(self.alpha)
         return float(np.vdot(self.sums, gain) - np.vdot(self.exposure, cost))
 
     def regrouped(self, rows: NDArray, columns: NDArray) -> "BinnedTotals":

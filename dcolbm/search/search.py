@@ -93,7 +93,8 @@ def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> S
     else:
         start = spectral_start(Moves(problem.pilot, rng), goal, tuning.STARTING_BLOCKS[0])
     start = em(problem, start, Stop(null.elbo, 0, 1), executor)
-    found = _climbed(settled(problem, start, goal, rng, executor)[0], config, executor)
+    brief = replace(config, effort=tuning.SHAPED_EFFORT, restarts=config.restarts or tuning.WAVE)
+    found = _climbed(settled(problem, start, goal, rng, executor)[0], brief, executor)
     problem, fit = settled(found.solution.problem, found.solution.fit, goal, rng, executor)
     solution = finish(problem, goal, fit, null.elbo, config.seed, executor)
     return replace(found, solution=solution, null=null)

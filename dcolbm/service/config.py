@@ -110,6 +110,10 @@ def read_config(path: str | Path) -> Config:
         elsewhere |= {each.name for each in fields(WorkerOptions)}
         if misplaced := elsewhere & fit.changed().keys():
             raise InputError(f"{min(misplaced)} belongs in [cluster] or [ingest], not in [fit]")
+        if fit.unipartite or fit.directed is not None:
+            raise InputError(
+                "unipartite is for `dcolbm fit`: the service follows tables of samples"
+            )
         return Config(Path(path).absolute(), places, ingest, fit, cluster, serve)
 
 

@@ -139,12 +139,16 @@ NULL_DENSITY_STEPS = 2  # M steps that settle δ in the 1 x 1 model.
 
 DAMPED_STEPS = (1, 0.5, 0.25, 0.1, 0.03)  # Shares of an E step. A small enough one always gains.
 FEWEST_NETWORK_NODES = 3  # Two have one pair, which leaves nothing to estimate.
+LEAST_MUTUAL = 0.1  # Of the mutual edges of chance. Fewer may be repeats in an undirected list.
+LEAST_OVERDISPERSION = 1.5  # Of weights. The estimate for Poisson ones stays below it.
 REFIT_EDGES = 200_000  # With more, ten searches of resamples would take longer than the fit.
 
 # Co-occurrence
 
 GRAM_TASKS = 32  # At most, as each returns a matrix of all the pairs.
 FEWEST_SIGHTINGS = 3  # Samples that have a taxon. Fewer could show no correlation.
+MOST_MISSING_SHARE = 0.1  # Of a taxon's cells. Each costs its sample, so with more the taxon goes.
+PSEUDOCOUNT_SHARE = 0.05  # Of the cells. Real counts with so many ones would have zeros too.
 FEWEST_CORRELATED = (4, 6)  # Taxa and samples. With three taxa, any covariance is the depth's.
 SPARCC_EXCLUSIONS = 10  # Of the strongest pairs, as in SparCC and FastSpar.
 SPARCC_STRONG = 0.1  # The correlation from which a pair may be excluded, as there.
@@ -155,9 +159,10 @@ CORRELATION_SLACK = 0.02  # Is tested against, not 0: in a compendium any bias w
 EVERYWHERE_SHARE = 0.9  # Of the samples. Such a taxon's log count is about linear in the log depth.
 FEWEST_EVERYWHERE = 8  # Such taxa, from which their common factor can be told from their edges.
 LEAST_OWN_VARIANCE = 0.01  # Of a taxon's, beside that factor. An estimate can be negative.
-COMMON_FACTOR_STEPS = 8  # Of reweighting. The pairs within modules have no say after five.
-OUTLYING_SCORE = 2.4  # Of Cauchy's weights: they lose 5% of the precision where no pair is true.
+COMMON_FACTOR_STEPS = 12  # Of reweighting. The pairs in a large module have lost their say by then.
+OUTLYING_SCORE = 2.4  # A pair that is so many errors from the bulk has a quarter of the weight.
 LINKED_CONFIDENCE = 0.999  # That false edges alone would give a taxon in a module fewer edges.
+FEWEST_IN_MODULE = 3  # Two taxa are only an edge.
 MODULE_EFFORT = 0.1  # Of a fit's restart. The edges are too uncertain to be worth more.
 
 # Stochastic steps

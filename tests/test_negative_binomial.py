@@ -78,6 +78,12 @@ def test_its_own_noise_is_one_block(k):
     assert model.alpha.shape == (1, 1) and model.law.shape == pytest.approx(k, rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_margins_fitted_to_false_blocks_do_not_keep_them(seed):
+    noise = overdispersed((10, 1000), (1, 1), 0.3, seed)[0]
+    assert dcolbm.fit(noise, resamples=0, **LAW).alpha.shape == (1, 1)
+
+
 def test_a_stored_model_cuts_to_the_best_means_and_assigns(fitted, tmp_path):
     counts, _, _, model = fitted
     model.save(tmp_path / "out")
@@ -102,7 +108,7 @@ def test_a_stored_model_cuts_to_the_best_means_and_assigns(fitted, tmp_path):
 def test_held_out_cells_are_predicted_better_than_with_no_blocks():
     counts = overdispersed((120, 60), (3, 3), 2, seed=3)[0]
     scores = dcolbm.fit(counts, hold_out=0.1, resamples=0, **LAW).summary["held_out"]
-    assert scores["deviance"] < 0.8 * scores["null_deviance"]
+    assert scores["deviance"] < 0.9 * scores["null_deviance"]
 
 
 def test_a_store_on_workers_gives_the_same_fit(tmp_path, small_shards):

@@ -198,6 +198,58 @@ def test_a_collection_shares_blocks_and_finds_its_groups(directed, tmp_path):
     assert found.groups == [["table1", "table3"], ["table2"]]
 
 
+def test_lists_of_edges_may_be_frames_or_parquet_and_may_repeat(tmp_path):
+    frame = network(CYCLE, 50, 10, directed=True, counts=True)[0]
+    edges, expected = listed(frame), fit(frame).record.bicl
+    edges.to_parquet(tmp_path / "edges.parquet")
+    repeated = edges.loc[edges.index.repeat(edges["weight"]), ["target", "source"]]
+    repeated.to_csv(tmp_path / "repeated.csv", index=False)
+    for data in (edges, tmp_path / "edges.parquet", tmp_path / "repeated.csv"):
+        assert fit(data).record.bicl == expected
+    unnamed = edges.rename(columns={"weight": "visits"})
+    assert fit(unnamed, value_column="visits").record.bicl == expected
+    with pytest.raises(dcolbm.InputError, match="'visits' beside its edges"):
+        fit(unnamed)
+
+
+def test_a_few_mutual_edges_leave_the_direction_open():
+    edges = listed(network(APART, 80, 11)[0] * np.tri(80, dtype=int))
+    repeat = edges[:1].rename(columns={"source": "target", "target": "source"})
+    with pytest.raises(dcolbm.InputError, match="give --directed or --no-directed"):
+        fit(pd.concat([edges, repeat]))
+    assert len(fit(pd.concat([edges, repeat]), directed=False).alpha) == 3
+
+
+def test_filters_see_an_edge_from_both_its_ends():
+    frame, labels = network(APART, 60, 12)
+    metadata = pd.Series(labels, frame.index, name="guild").map("g{}".format)
+    model = fit(
+        (frame * np.tri(60, dtype=int)).iloc[:, ::-1],
+        metadata=metadata,
+        min_prevalence=8,
+        drop_samples="guild=g0",
+    )
+    assert list(model.taxa["prevalence"]) == list(frame.sum())
+    assert list(model.taxa["block"].notna()) == list((frame.sum() >= 8) & (labels > 0))
+    assert model.associations.set_index("column")["strength"]["guild"] == pytest.approx(1)
+
+
+def test_weights_that_vary_much_make_no_blocks_and_hide_none():
+    spread = np.triu(np.random.default_rng(0).geometric(0.1, (150, 150)))
+    for alpha in (np.array([[0.1]]), APART):
+        model = fit(network(alpha, 150, 13)[0] * (spread + spread.T))
+        assert len(model.alpha) == len(alpha) and model.law.dispersion > 5
+    assert fit(network(APART, 150, 13, counts=True)[0]).law.dispersion == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("law", ["bernoulli", "poisson"])
+def test_a_star_survives_resamples_without_its_hub(law, tmp_path):
+    star = np.pad(np.ones((1, 9)), ((0, 9), (1, 0)))
+    model = fit(star, tmp_path / "out", law=law, directed=True, resamples=10)
+    assert model.taxa["block"][1:].nunique() == 1
+
+
 def test_workers_give_the_same_blocks():
     frame = network(APART, 60, 8)[0]
     assert fit(frame, workers=2, resamples=2).taxa.equals(fit(frame, resamples=2).taxa)
@@ -206,7 +258,7 @@ def test_workers_give_the_same_blocks():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda frame: frame.iloc[1:], {}, "same nodes as rows and as columns.*'n0'"),
+        (lambda frame: frame.iloc[1:], {}, "'n0' only as columns"),
         (lambda frame: frame * 0.3, {}, "give --law bernoulli"),
         (lambda frame: frame * 0 + np.eye(20), {}, "no edge"),
         (lambda frame: frame, {"law": "hellinger"}, "bernoulli or poisson"),

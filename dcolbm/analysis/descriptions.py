@@ -48,8 +48,8 @@ class BlockDescriptions:
         blocks = []
         for block, number in enumerate(axis.numbers):
             members = np.flatnonzero(axis.labels == block)
-            within = (
-                np.bincount(codes[members], shares[members], len(names)) / shares[members].sum()
+            within = np.bincount(codes[members], shares[members], len(names)) / max(
+                shares[members].sum(), 1e-30
             )
             main = [k for k in _top(within, 3) if within[k] >= within.max() / 4]
             blocks.append(

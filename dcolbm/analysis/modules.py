@@ -42,15 +42,19 @@ def module_table(nodes: pd.DataFrame, ends: NDArray, correlations: NDArray) -> p
     )
 
 
-def taxon_blocks(model: Result, ids: NDArray) -> pd.Series:
+def taxon_blocks(model: Result, ids: NDArray, rank: str | None) -> pd.Series:
     """The fit's block of each of these taxa, or clades."""
     if model.record.in_collection:
         raise InputError("a collection's taxa have a block in each table: give the fit of one")
+    if (theirs := model.record.provenance.settings.rank) != rank:
+        raise InputError(
+            f"--rank is {theirs or 'unset'} in the fit, and {rank or 'unset'} here: make them agree"
+        )
     fitted = model.fitted_taxa
     if ((rows := match_taxa(ids, fitted["taxon_id"])) < 0).all():
         raise InputError(
             f"none of the network's taxa ({examples(ids)}) is in the fit "
-            f"({examples(fitted['taxon_id'])}): it must be of the same table, at the same --rank"
+            f"({examples(fitted['taxon_id'])}): it must be of the same table"
         )
     return fitted["block"].reindex(rows).reset_index(drop=True)
 
@@ -79,7 +83,7 @@ def findings(network: NetworkResult) -> list[tuple[str, list[str]]]:
     said = [(f"{taxa} were correlated over {facts['n_samples']:,} samples{within}", lost)]
     rate = f"a false discovery rate of {100 * options.fdr:g}%"
     if not facts["n_edges"]:
-        return [*said, (f"No pair is an edge at {rate}", [])]
+        return [*said, (f"No pair is an edge at {rate}", []), *_of_agreement(network)]
     edges, negative = counted(facts["n_edges"], "edge"), facts["n_negative_edges"]
     caution = "An edge may come from a shared habitat, and is no proof of an interaction"
     said.append((f"{edges} at {rate}, {negative:,} of them negative", [caution]))
@@ -96,8 +100,10 @@ def _of_modules(modules: pd.DataFrame) -> list[tuple[str, list[str]]]:
 
 
 def _of_agreement(network: NetworkResult) -> list[tuple[str, list[str]]]:
-    if network.agreement is None or (index := network.facts["ari_with_taxon_blocks"]) is None:
+    if network.agreement is None:
         return []
+    if (index := network.facts["ari_with_taxon_blocks"]) is None:
+        return [("There are no modules to compare with the fit's taxon blocks", [])]
     main = network.agreement.drop_duplicates("module")[: tuning.EFFECTS_SHOWN]
     shares = [
         f"Module {row.module}: {row.share_of_module:.0%} in taxon block {row.taxon_block}"

@@ -1,5 +1,6 @@
 """The co-occurrence network of a table."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from dcolbm.results.network import NetworkResult
 from dcolbm.results.result import Result
 from dcolbm.results.stored import opened
 from dcolbm.store.opening import Data
+
+_log = logging.getLogger(__name__)
 
 
 class Network(NetworkResult):
@@ -80,6 +83,8 @@ def network(
         check_free(out, overwrite, for_model=False)
     with workspace(out, settings.scratch) as work:
         found = Network(**vars(network_of(data, settings, work, model)))
+        for warning in found.warnings:
+            _log.warning(warning)
         if out is not None:
             save_network(found, None if fit is None else plain(fit), Path(out), overwrite)
     return found

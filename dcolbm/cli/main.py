@@ -254,10 +254,11 @@ def _model(result: str) -> "dcolbm.Model":
 
 def _announce(model: "dcolbm.Model", out: str) -> None:
     from dcolbm.analysis.chronicle import chronicle
-    from dcolbm.analysis.sentences import sentences, verdict
+    from dcolbm.analysis.sentences import counted, sentences, verdict
 
-    blocks = "{} blocks of nodes" if model.record.network else "{} taxon blocks x {} sample blocks"
-    click.echo(f"Wrote {blocks.format(*model.sums.shape)} to {out}")
+    blocks = "{} taxon blocks x {} sample blocks".format(*model.sums.shape)
+    of_nodes = f"{counted(len(model.sums), 'block')} of nodes"
+    click.echo(f"Wrote {of_nodes if model.record.network else blocks} to {out}")
     if said := verdict(model):
         click.echo(said)
     _tell(sentences(model.comparison) + (chronicle(model.dynamics) if model.dynamics else []))

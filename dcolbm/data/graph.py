@@ -52,6 +52,9 @@ class Graph:
         return CountTable.of(sparse.vstack(parts, format="csr"))
 
     def among(self, nodes: NDArray) -> "Graph":
+        """These nodes, which are in order."""
+        if len(nodes) == self.n_nodes:
+            return self
         *layers, missing = (each[nodes][:, nodes] for each in (*self.layers, self.missing))
         return Graph(layers, missing, self.directed)
 

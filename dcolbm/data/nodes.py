@@ -1,149 +1,125 @@
-"""From a square table to a network: its nodes, whether it is directed, and what is left out."""
+"""The nodes of a network that are fitted, and why the rest are not."""
 
-import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from dcolbm import tuning
-from dcolbm.arrays import lookup, renumbered, with_values
+from dcolbm.arrays import lookup, renumbered
+from dcolbm.data import filters
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.graph import Graph, without_diagonal
+from dcolbm.data.graph import Graph
 from dcolbm.data.holdout import Hidden, hide
-from dcolbm.data.selection import Listing, Selection
-from dcolbm.data.shard import widened
-from dcolbm.errors import InputError, examples
-from dcolbm.io.matching import match_taxa
+from dcolbm.data.selection import FilterStep, Listing, Selection
+from dcolbm.data.squares import Square
+from dcolbm.data.totals import table_totals
+from dcolbm.errors import InputError
 from dcolbm.model.laws import Law
-from dcolbm.options import FilterOptions
+from dcolbm.options import FilterOptions, listed_names
+from dcolbm.parallel.executor import Executor
 
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Square:
-    """The nodes that the filters leave, in the order of their ids, and their cells as given."""
-
-    name: str
-    listed: tuple[NDArray, NDArray]  # every node's position among the taxa, and among the samples
-    kept: NDArray  # of those
-    cells: csr_array  # (taxa, samples), without the diagonal
-    missing: csr_array
-
-    @classmethod
-    def of(
-        cls, name: str, dataset: Dataset, selection: Selection, taxa: NDArray, samples: NDArray
-    ) -> "Square":
-        """Of these of the dataset's taxa and samples, which must be the same nodes."""
-        taxa = taxa[np.argsort(dataset.taxa[taxa])]
-        columns = pd.Index(dataset.samples["sample_id"].iloc[samples])
-        samples = samples[_columns_of(name, dataset.taxa[taxa], columns)]
-        kept = ~(selection.taxa.filtered[taxa] | selection.samples.filtered[samples])
-        own = np.zeros(dataset.table.n_samples, bool)
-        own[samples] = True
-        shard = dataset.table.with_samples(own).as_one_shard()
-        rows = renumbered(own)[samples[kept]]
-        cells, missing = (
-            without_diagonal(
-                widened(each, shard.taxa, len(dataset.taxa))[rows][:, taxa[kept]].T.astype(float)
-            )
-            for each in shard.load_masked()
-        )
-        return cls(name, (taxa, samples), kept, cells, missing)
-
-    @property
-    def is_symmetric(self) -> bool:
-        """Where both of a pair's cells are known."""
-        differing = self.cells != self.cells.T
-        return differing.nnz == (differing * (self.missing + self.missing.T)).count_nonzero()
-
-    def shows_directions(self) -> bool:
-        """An undirected network is often saved with each edge once."""
-        if self.is_symmetric:
-            return False
-        if mutual := (self.cells * self.cells.T).nnz:
-            return bool(mutual)
-        _log.warning(
-            "No edge of %s is given in both directions, so it is taken as undirected. If each "
-            "goes from its row to its column, give --directed",
-            self.name,
-        )
-        return False
-
-    def graph(self, directed: bool) -> Graph:
-        if directed:
-            return Graph([self.cells], self.missing, True)
-        cells, gaps = self.cells.maximum(self.cells.T), self.missing
-        gaps = gaps.minimum(gaps.T) if self.is_symmetric else gaps.maximum(gaps.T)
-        return Graph([cells], gaps - gaps * with_values(cells, np.sign(cells.data)), False)
-
-
-def _columns_of(name: str, rows: pd.Index, columns: pd.Index) -> NDArray:
-    """The position of each row's id among the columns'."""
-    found = match_taxa(rows, columns) if columns.is_unique else np.full(len(rows), -1)
-    if len(rows) != len(columns) or len(set(found) - {-1}) < len(rows):
-        alone = [*rows[found < 0], *columns.delete(found[found >= 0])]
-        raise InputError(
-            f"--unipartite needs the same nodes as rows and as columns, and {name} has "
-            f"{len(rows):,} rows and {len(columns):,} columns, with {examples(alone)} on one side "
-            "only. A list of edges needs the headings source and target"
-        )
-    return found
+_NO_EDGES = "no edges"
 
 
 @dataclass(frozen=True)
 class Nodes:
-    """A network to fit, and where its nodes are in the dataset."""
+    """A network to fit. Both listings have its nodes in the order of the table's rows."""
 
     graph: Graph
     taxa: Listing
-    samples: Listing  # as the same nodes
+    samples: Listing
     sample_rows: NDArray  # the dataset's sample for each listed one
     hidden: Hidden | None
 
 
-def nodes_of(
-    square: Square, selection: Selection, law: Law, directed: bool, options: FilterOptions
-) -> Nodes:
+def nodes_of(square: Square, dataset: Dataset, law: Law, options: FilterOptions) -> Nodes:
     """With margins, a node with no edge says nothing of its block, and is left out."""
-    graph, hidden = square.graph(directed), None
-    if not graph.layers[0].nnz:
-        raise InputError(f"{square.name} has no edge between two different nodes")
-    if options.hold_out:
+    facts = _facts(square.graph)
+    reasons, hidden = _filtered(square, dataset, facts, options), None
+    kept = reasons == ""
+    graph = square.graph.among(np.flatnonzero(kept))
+    if options.hold_out and graph.degrees.any():
         hidden = _drawn(graph, options)
         graph = graph.without(hidden.taxa, hidden.samples)
     graph = graph if law.needs_counts else graph.binary()
-    fitted = graph.degrees > 0 if law.margins else np.ones(graph.n_nodes, bool)
+    fitted = graph.degrees > 0 if law.margins else np.full(graph.n_nodes, graph.degrees.any())
     if fitted.sum() < tuning.FEWEST_NETWORK_NODES:
-        raise InputError(f"{square.name} has only {fitted.sum()} nodes to fit")
-    places = renumbered(fitted)
-    nodes = lookup(places, renumbered(square.kept))
-    both = list(zip((selection.taxa, selection.samples), square.listed, strict=True))
-    reasons = np.where(nodes < 0, "no edges", "").astype(object)
-    for listing, rows in both:
-        reasons = np.where(
-            listing.filtered[rows], listing.facts["reason"].to_numpy()[rows], reasons
-        )
+        raise InputError(f"{square.name} has only {fitted.sum()} nodes with edges left to fit")
+    places, order = renumbered(fitted), np.argsort(square.taxa)
+    nodes = lookup(places, renumbered(kept))
+    facts = facts.assign(reason=np.where(kept & (nodes < 0), _NO_EDGES, reasons))
 
-    def listed(listing: Listing, rows: NDArray) -> Listing:
-        order = np.argsort(rows)
-        ids, facts = (
-            each.iloc[rows[order]].reset_index(drop=True) for each in (listing.ids, listing.facts)
-        )
-        return Listing(ids, facts.assign(reason=reasons[order]), nodes[order], ~square.kept[order])
+    def listed(ids: pd.DataFrame, own: pd.DataFrame) -> Listing:
+        return _in_order(Listing(ids, own, nodes, ~kept), order)
 
-    graph = graph if fitted.all() else graph.among(np.flatnonzero(fitted))
-    taxa, samples = (listed(*each) for each in both)
-    return Nodes(
-        graph,
-        taxa,
-        samples,
-        np.sort(square.listed[1]),
+    lineages = pd.DataFrame({"lineage": dataset.lineages, **dataset.ranks}).iloc[square.taxa]
+    taxa = listed(dataset.taxa[square.taxa].to_frame(), lineages.reset_index(drop=True).join(facts))
+    samples = listed(
+        dataset.samples.iloc[square.samples],
+        facts[["total", "reason"]].rename(columns={"total": "depth"}),
+    )
+    graph, hidden = (
+        graph.among(np.flatnonzero(fitted)),
         hidden and hidden.renumbered(places, places),
     )
+    return Nodes(graph, taxa, samples, square.samples[order], hidden)
+
+
+def _facts(graph: Graph) -> pd.DataFrame:
+    """Each node's weight of edges, and its number of neighbours."""
+    edges = graph.layers[0]
+    return pd.DataFrame(
+        {"total": graph.degrees, "prevalence": (edges.maximum(edges.T) > 0).sum(axis=1)}
+    )
+
+
+def _filtered(
+    square: Square, dataset: Dataset, facts: pd.DataFrame, options: FilterOptions
+) -> NDArray:
+    """For each node, the first filter that leaves it out, or ""."""
+    metadata, out = dataset.described_samples, {}
+    for conditions, word in ((options.keep_samples, "keep"), (options.drop_samples, "drop")):
+        for condition in conditions:
+            met = filters.meets(metadata, condition)
+            unwanted = (met != (word == "keep")) | (filters.undescribed(metadata, condition) & ~met)
+            out[f"{word}-samples {condition}"] = unwanted[square.samples]
+    for name in listed_names(options.exclude_taxa):
+        out[f"exclude-taxa {name}"] = filters.within(dataset, name)[square.taxa]
+    least = options.min_prevalence
+    out[f"min-depth {options.min_depth}"] = facts["total"] < options.min_depth
+    out[f"min-prevalence {least:g}"] = facts["prevalence"] < (
+        least * len(facts) if least < 1 else least
+    )
+    return np.select(list(out.values()), list(out), "").astype(object)
+
+
+def node_selection(parts: list[Nodes], dataset: Dataset, executor: Executor) -> Selection:
+    """As priors and provenance take one: with the first network's nodes, and every filter's step.
+
+    A node counts as a taxon.
+    """
+    facts = pd.concat([part.taxa.facts for part in parts]).query("reason != ''")
+    steps = [
+        FilterStep(
+            filter=str(reason),
+            taxa_removed=len(own),
+            samples_removed=0,
+            reads_removed=float(own.sum()),
+        )
+        for reason, own in facts.groupby("reason")["total"]
+    ]
+    first, totals = parts[0], table_totals(dataset.table, executor)
+    samples = _in_order(first.samples, np.argsort(first.sample_rows))
+    return Selection(
+        dataset.table, totals, first.taxa, samples, steps, filters.coverage(dataset, totals), None
+    )
+
+
+def _in_order(listing: Listing, order: NDArray) -> Listing:
+    ids, facts = (each.iloc[order].reset_index(drop=True) for each in (listing.ids, listing.facts))
+    return Listing(ids, facts, listing.nodes[order], listing.filtered[order])
 
 
 def _drawn(graph: Graph, options: FilterOptions) -> Hidden:
@@ -171,7 +147,7 @@ def joined(parts: list[Nodes], names: list[str]) -> tuple[Listing, Listing, Hidd
         facts = pd.concat([each.facts for each in listings], ignore_index=True)
         return Listing(
             pd.concat(ids, ignore_index=True),
-            facts.drop(columns=["total", "prevalence"], errors="ignore"),  # sums over all tables
+            facts,
             shifted([each.nodes for each in listings]),
             np.hstack([each.filtered for each in listings]),
         )

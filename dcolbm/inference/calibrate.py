@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from dcolbm import tuning
+from dcolbm.data.graph import Graph
 from dcolbm.data.table import CountTable
 from dcolbm.inference.chunks import calibrated_cells
 from dcolbm.inference.features import Features
 from dcolbm.inference.spectral import spectral_labels
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.laws import Law
-from dcolbm.model.noise import noise
+from dcolbm.model.noise import mean_dispersion, noise
 
 
 def calibrate(
@@ -39,6 +41,15 @@ def calibrate(
     groupings = _groupings(Features.of(x), studies[table.pilot.samples])
     estimate, weights[present] = noise(x, missing[:, present], groupings)
     return Calibration(replace(law, dispersion=dispersion or estimate), reference_depth, weights)
+
+
+def weight_dispersion(graph: Graph) -> float:
+    """The variance of a network's weights over their mean, around groups of similar nodes."""
+    edges = graph.layers[0]
+    rows, columns = (np.flatnonzero(edges.sum(axis=axis)) for axis in (1, 0))
+    gaps = graph.missing + sparse.eye_array(graph.n_nodes, format="csr")
+    x, missing = (each[rows][:, columns] for each in (edges, gaps))
+    return mean_dispersion(x, missing, _groupings(Features.of(x), np.zeros(len(rows), int)))
 
 
 def _groupings(x: Features, studies: NDArray) -> list[NDArray]:

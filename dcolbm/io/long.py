@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.io.edges import summed
 from dcolbm.io.file import TableFile
 from dcolbm.io.header import is_comment
 from dcolbm.io.headings import UNTITLED
@@ -38,7 +39,10 @@ def read(file: TableFile, layout: Layout) -> Table:
     grid, numbers = file.grid, Numbers()
 
     def chunks() -> Iterator[Chunk]:
-        records, least = grid.records(is_comment), max(layout.sample, layout.value or 0) + 1
+        records, least = (
+            grid.records(is_comment),
+            max(layout.taxon * layout.square, layout.sample, layout.value or 0) + 1,
+        )
         # As tuples, which the garbage collector leaves alone.
         numbered = ((*grid.padded(number, cells, least), number) for number, cells in records)
         while rows := list(islice(numbered, tuning.READ_ROWS)):
@@ -67,6 +71,7 @@ def gather(
         ids = layout.ids_of(frame) if layout.ids_of else frame[layout.taxon]
         cells.add(taxa.add(ids, frame), samples.add(frame[layout.sample], frame), values)
 
+    cells = summed(cells) if layout.square else cells
     source = {"format": f"{layout.name} ({container})", "orientation": "long"}
     table = Table(list(taxa.places), list(samples.places), cells, source=source)
     of_samples = [

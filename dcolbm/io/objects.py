@@ -9,6 +9,7 @@ from scipy import sparse
 from dcolbm import tuning
 from dcolbm.errors import InputError, examples
 from dcolbm.io.checks import checked
+from dcolbm.io.edges import edges_in, lists_edges
 from dcolbm.io.keys import key
 from dcolbm.io.lineages import from_rank_columns, join_ranks
 from dcolbm.io.metadata import named_columns
@@ -21,7 +22,14 @@ from dcolbm.options import InputOptions
 
 def table_of(data: Any, options: InputOptions, known: Known) -> Table:
     """From AnnData, a `biom.Table`, a DataFrame, or a NumPy, SciPy, `sparse` or Dask array."""
+    if isinstance(data, pd.DataFrame) and _is_list_of_edges(data):
+        return checked(edges_in(data, options), options, known)
     return checked(unchecked_table(data, options.orientation, known), options, known)
+
+
+def _is_list_of_edges(frame: pd.DataFrame) -> bool:
+    """A table whose samples have such names has its taxa's in the index."""
+    return lists_edges(list(map(str, frame.columns[:5]))) and frame.index.dtype.kind == "i"
 
 
 def unchecked_table(data: Any, orientation: str | None, known: Known) -> Table:

@@ -87,10 +87,9 @@ def _basis_correlations(products: NDArray, slopes: NDArray, errors: NDArray) -> 
     """
     own = np.diag(products) + _NO_VARIANCE
     precision = (1 - np.eye(len(own))) / (errors**2 + tuning.CORRELATION_SLACK**2)
-    correlations, variances = np.zeros_like(products), own
+    correlations = np.zeros_like(products)
     for _ in range(tuning.COMMON_FACTOR_STEPS):
-        weights = precision / (1 + correlations**2 * precision / tuning.OUTLYING_SCORE**2)
-        weights /= np.outer(variances, variances)
+        weights = precision / (1 + correlations**2 * precision / tuning.OUTLYING_SCORE**2) ** 2
         normal = weights * np.outer(slopes, slopes) + np.diag(weights @ slopes**2)
         factor = np.outer(np.linalg.solve(normal, (weights * products) @ slopes), slopes)
         left = products - factor - factor.T

@@ -25,6 +25,12 @@ def noise(x: csr_array, missing: csr_array, groupings: list[NDArray]) -> tuple[f
     return float(overall), overall / np.maximum(by_taxon, overall)
 
 
+def mean_dispersion(x: csr_array, missing: csr_array, groupings: list[NDArray]) -> float:
+    """The same residuals' squares over the total: 1 for Poisson counts."""
+    by_taxon = np.mean([_dispersions(x, missing, labels)[1] for labels in groupings], axis=0)
+    return float(np.average(by_taxon, weights=x.sum(axis=0)))
+
+
 def _dispersions(x: csr_array, missing: csr_array, labels: NDArray) -> tuple[float, NDArray]:
     """The deviance per non-zero, and each taxon's squared residuals over its total."""
     members = indicator(labels, labels.max() + 1)

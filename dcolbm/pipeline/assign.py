@@ -39,7 +39,7 @@ _log = logging.getLogger(__name__)
 def open_for(model: Result, data: Data, options: InputOptions) -> Iterator[Dataset]:
     """The model's taxa show a table's orientation."""
     if model.record.network:
-        raise InputError("this model is of a network, whose blocks take no new samples")
+        raise InputError("this model is of a network, whose blocks apply to no table of samples")
     if model.record.in_collection:
         raise InputError("a collection's tables share no taxa, so its blocks fit no other table")
     with open_dataset(several(data), options, known=Known(set(model.taxa["taxon_id"]))) as dataset:

@@ -12,6 +12,7 @@ from dcolbm.analysis.modules import agreement, module_table, taxon_blocks
 from dcolbm.arrays import lookup, pair_codes
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.selection import Selection, select
+from dcolbm.data.shard import Shard
 from dcolbm.data.studies import study_codes, study_names
 from dcolbm.data.table import CountTable
 from dcolbm.errors import InputError
@@ -42,10 +43,13 @@ def network_of(
         computing(options, dataset.table.step_cost, dataset.probe) as executor,
     ):
         selection = select(dataset, options, executor)
-        taxa, n_eligible = _listed_taxa(selection, options)
+        _refuse_pseudocounts(selection)
+        taxa, n_eligible = _listed_taxa(
+            selection, _missing_cells(selection.table, executor), options
+        )
         nodes = taxa[taxa["reason"] == ""]
         ids = nodes["taxon_id"].to_numpy()
-        blocks = {"taxon_block": taxon_blocks(model, ids).array} if model else {}
+        blocks = {"taxon_block": taxon_blocks(model, ids, options.rank).array} if model else {}
         # The sums are in the table's own order of taxa, so that the file's has no say.
         order = np.argsort(nodes["node"].to_numpy())
         table = selection.table.with_taxa(np.isin(np.arange(selection.table.n_taxa), nodes["node"]))
@@ -57,9 +61,7 @@ def network_of(
         ends, edges = _edges(correlations, pair_scores(found, by_study), options)
         _log.info("Finding modules among %s edges", f"{len(edges):,}")
         linked = surely_linked(ends, edges["p_value"].to_numpy(), len(ids), options.fdr)
-        labels, chances = modules(
-            ends, edges["correlation"].to_numpy(), linked, options.seed, executor
-        )
+        labels = modules(ends, edges["correlation"].to_numpy(), linked, options.seed, executor)
         inputs = provenance(several(data), dataset, selection, options)
 
     places, ends = np.argsort(order), order[ends]
@@ -67,14 +69,11 @@ def network_of(
     numbers[labels >= 0] = 1 + largest_first(labels[labels >= 0])[labels[labels >= 0]]
     nodes = nodes.assign(
         module=numbers[places],
-        probability=chances[places].round(6),
         degree=pd.array(np.bincount(ends.ravel(), minlength=len(ids)), "Int64"),
         **blocks,
     )
-    own = nodes[["module", "probability", "degree", *blocks]]
+    own = nodes[["module", "degree", *blocks]]
     shared, compared = agreement(nodes) if model else (None, {})
-    for warning in inputs.warnings:
-        _log.warning(warning)
     return NetworkResult(
         pd.DataFrame(
             correlations[np.ix_(places, places)].round(4), pd.Index(ids, name="taxon_id"), ids
@@ -96,7 +95,39 @@ def network_of(
     )
 
 
-def _listed_taxa(selection: Selection, options: NetworkOptions) -> tuple[pd.DataFrame, int]:
+def _refuse_pseudocounts(selection: Selection) -> None:
+    """They would pass for reads, and every rare taxon would covary with every other."""
+    if selection.totals.prevalence.min() == selection.table.n_samples:
+        values = selection.table.pilot.table.matrix().data
+        if (least := values.min()) <= 1 and (
+            share := (values == least).mean()
+        ) >= tuning.PSEUDOCOUNT_SHARE:
+            raise InputError(
+                f"the table has no zero, and {share:.0%} of its cells are {least:g}, which looks "
+                "like a pseudocount: give the counts without it"
+            )
+
+
+def _missing_cells(table: CountTable, executor: Executor) -> NDArray:
+    """Of each taxon."""
+    counts, shards = (
+        np.zeros(table.n_taxa),
+        [shard for shard in table.shards if shard.source.n_missing],
+    )
+    for shard, own in zip(
+        shards, executor.map(_missing_in, [(each,) for each in shards]), strict=True
+    ):
+        counts[shard.taxa] += own
+    return counts
+
+
+def _missing_in(shard: Shard) -> NDArray:
+    return shard.load_masked()[1].sum(axis=0)
+
+
+def _listed_taxa(
+    selection: Selection, missing: NDArray, options: NetworkOptions
+) -> tuple[pd.DataFrame, int]:
     """Each taxon or clade, with its `node` in the table, and how many are eligible."""
     listing, totals = selection.taxa, selection.totals
     taxa = listing.ids.join(listing.facts).assign(node=listing.nodes)
@@ -108,12 +139,15 @@ def _listed_taxa(selection: Selection, options: NetworkOptions) -> tuple[pd.Data
         names = taxa.pop("collapsed_into")
         taxa = taxa.assign(taxon_id=names, lineage=names).drop(columns=list(finer), errors="ignore")
     prevalence, reasons = totals.prevalence, np.full(len(totals.prevalence), "", object)
-    reasons[np.lexsort((-totals.by_taxon, -prevalence))[options.max_taxa :]] = (
-        f"max-taxa {options.max_taxa}"
-    )
     reasons[prevalence < tuning.FEWEST_SIGHTINGS] = (
         f"in fewer than {tuning.FEWEST_SIGHTINGS} samples"
     )
+    reasons[missing > tuning.MOST_MISSING_SHARE * selection.table.n_samples] = (
+        "too many missing cells"
+    )
+    order = np.lexsort((-totals.by_taxon, -prevalence))
+    eligible = reasons == ""
+    reasons[order[eligible[order]][options.max_taxa :]] = f"max-taxa {options.max_taxa}"
     if (count := int((reasons == "").sum())) < (least := tuning.FEWEST_CORRELATED[0]):
         raise InputError(
             f"a network needs {least} taxa that are in {tuning.FEWEST_SIGHTINGS} samples or more, "
@@ -125,7 +159,7 @@ def _listed_taxa(selection: Selection, options: NetworkOptions) -> tuple[pd.Data
         prevalence=pd.Series(prevalence, dtype="Int64").reindex(nodes).array,
         reason=np.where(nodes < 0, taxa["reason"], reasons[nodes]),
     )
-    return taxa.reset_index(drop=True), int((prevalence >= tuning.FEWEST_SIGHTINGS).sum())
+    return taxa.reset_index(drop=True), int(eligible.sum())
 
 
 @dataclass(frozen=True)
@@ -148,14 +182,12 @@ class _Samples:
         executor: Executor,
     ) -> "_Samples":
         depths, studies = selection.totals.depths, np.zeros(table.n_samples, int)
-        if not dataset.counts:
-            _log.warning("SparCC needs reads, so each sample's smallest value is taken as one read")
         if options.adjust_for:
             names = study_names(dataset, options.adjust_for, selection.samples.fitted)
             studies = study_codes(names.iloc[selection.samples.rows])[0]
         scales = depths.reads / depths.totals
         sizes, richness = sample_sizes(table, scales, executor)
-        alone = (sizes > 0) & (np.bincount(studies, sizes > 0)[studies] == 1)
+        alone = (sizes > 0) & (np.bincount(studies, sizes > 0)[studies] == 1) & studies.any()
         reasons = {
             "with a missing cell": np.isnan(sizes),
             "with no reads of these taxa": sizes == 0,

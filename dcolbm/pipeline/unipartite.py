@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcolbm import tuning
 from dcolbm.analysis.held_out import held_out_scores
 from dcolbm.arrays import holds_counts
 from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.holdout import Hidden
-from dcolbm.data.nodes import Nodes, Square, joined, nodes_of
-from dcolbm.data.selection import Selection, select
+from dcolbm.data.nodes import Nodes, joined, node_selection, nodes_of
+from dcolbm.data.selection import Selection
+from dcolbm.data.squares import Square
 from dcolbm.errors import InputError
+from dcolbm.inference.calibrate import weight_dispersion
 from dcolbm.inference.problem import Problem
 from dcolbm.model.depth import Depths
 from dcolbm.model.laws import Bernoulli, Law, Poisson
@@ -47,11 +50,9 @@ def fit_nodes(data: Data, options: FitOptions, work: Workspace) -> Result:
         open_dataset(several(data), options, work.scratch) as dataset,
         computing(options, dataset.table.step_cost, dataset.probe) as executor,
     ):
-        selection = select(dataset, replace(options, hold_out=0), executor)
         everything = np.arange(len(dataset.taxa)), np.arange(len(dataset.samples))
-        square = Square.of(dataset.batches[0].name, dataset, selection, *everything)
-        law, (nodes,) = _networks([square], selection, options)
-        selection = replace(selection, taxa=nodes.taxa, samples=nodes.samples)
+        square = Square.of(dataset.batches[0].name, dataset, *everything, options.directed)
+        law, (nodes,), selection = _networks([square], dataset, options, executor)
         ancestry = ancestry_of(dataset, selection, None)
         prior = _prior(dataset, selection, ancestry, options)
         problem = Problem.of_graphs([nodes.graph], law, prior)
@@ -61,8 +62,8 @@ def fit_nodes(data: Data, options: FitOptions, work: Workspace) -> Result:
         )
         stability = node_stability(found.solution, options.resamples, executor)
         inputs = provenance(several(data), dataset, selection, options)
-        listings = nodes.taxa, nodes.samples
-        result = network_result(found, stability, listings, dataset.described_samples, inputs)
+        metadata = dataset.described_samples.iloc[nodes.sample_rows]
+        result = network_result(found, stability, (nodes.taxa, nodes.samples), metadata, inputs)
     result = with_ancestry(result, found, ancestry, options)
     if nodes.hidden:
         result = result.recording(
@@ -88,15 +89,12 @@ class Networks:
     def of(cls, dataset: Dataset, options: CollectionOptions, executor: Executor) -> "Networks":
         if len(names := [batch.name for batch in dataset.batches]) < 2:
             raise InputError("a collection needs two networks or more")
-        selection, batches = (
-            select(dataset, replace(options, hold_out=0), executor),
-            dataset.samples["batch"],
-        )
+        batches = dataset.samples["batch"]
         squares = [
-            Square.of(name, dataset, selection, taxa, np.flatnonzero(batches == name))
+            Square.of(name, dataset, taxa, np.flatnonzero(batches == name), options.directed)
             for name, taxa in zip(names, dataset.batch_taxa, strict=True)
         ]
-        law, nodes = _networks(squares, selection, options)
+        law, nodes, selection = _networks(squares, dataset, options, executor)
         members = [Member.of_graph(each.graph, law) for each in nodes]
         goal = _goal(options, sum(each.graph.n_nodes for each in nodes))
         return cls(dataset, selection, names, nodes, members, goal)
@@ -119,22 +117,21 @@ class Networks:
 
 
 def _networks(
-    squares: list[Square], selection: Selection, options: _Options
-) -> tuple[Law, list[Nodes]]:
-    """Under one law, and directed if any of them is."""
-    law, directed = _law(squares, options), options.directed
-    if directed is None:
-        directed = any(square.shows_directions() for square in squares)
-    nodes = [nodes_of(square, selection, law, directed, options) for square in squares]
+    squares: list[Square], dataset: Dataset, options: _Options, executor: Executor
+) -> tuple[Law, list[Nodes], Selection]:
+    """Under one law. If any is directed, the others' edges go both ways."""
+    law, directed = _law(squares, options), any(square.graph.directed for square in squares)
+    squares = [replace(each, graph=replace(each.graph, directed=directed)) for each in squares]
+    nodes = [nodes_of(square, dataset, law, options) for square in squares]
     _log.info(
         "The edges are %s, and their law is %s", "directed" if directed else "undirected", law.name
     )
-    return law, nodes
+    return law, nodes, node_selection(nodes, dataset, executor)
 
 
 def _law(squares: list[Square], options: _Options) -> Law:
-    """By default, the one that the edges' values call for."""
-    values = np.hstack([square.cells.data for square in squares])
+    """By default the one that the weights call for, with a dispersion if they vary too much."""
+    values = np.hstack([square.graph.layers[0].data for square in squares])
     if options.law == "bernoulli" or (options.law != "poisson" and (values == 1).all()):
         return Bernoulli()
     if not holds_counts(values):
@@ -142,7 +139,10 @@ def _law(squares: list[Square], options: _Options) -> Law:
             "the edges have weights that are not whole numbers. To take every weight above 0 as "
             "an edge, give --law bernoulli"
         )
-    return Poisson(margins=options.margins)
+    phi = (
+        1.0 if options.law == "poisson" else max(weight_dispersion(each.graph) for each in squares)
+    )
+    return Poisson(options.margins, phi if phi >= tuning.LEAST_OVERDISPERSION else 1.0)
 
 
 def _prior(

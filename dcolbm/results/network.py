@@ -38,8 +38,20 @@ class NetworkResult:
             "min_correlation": self.options.min_correlation,
             **self.facts,
             **asdict(self.provenance),
-            "warnings": self.provenance.warnings,
+            "warnings": self.warnings,
         }
+
+    @property
+    def warnings(self) -> list[str]:
+        own = []
+        if not self.provenance.counts:
+            own.append("SparCC needs reads, so each sample's smallest value was taken as one read")
+        if self.provenance.n_missing:
+            own.append(
+                "SparCC takes no missing cell, so the taxa with many, and then the samples with "
+                "any, were left out"
+            )
+        return own + self.provenance.warnings
 
     @property
     def nodes(self) -> pd.DataFrame:

@@ -83,7 +83,7 @@ class Result:
 
     def __repr__(self) -> str:
         if kind := self.record.network:
-            return f"<dcolbm.Model: {len(self.sums)} blocks of nodes, {kind}, {self.law.name}>"
+            return f"<dcolbm.Model: {len(self.sums)}-block network, {kind}, {self.law.name}>"
         return "<dcolbm.Model: {} taxon blocks x {} sample blocks, {}>".format(
             *self.sums.shape, self.law.name
         )
@@ -309,7 +309,7 @@ class Result:
                 "taxon_block_stability": self.taxon_axis.stability.jaccards[q].round(3),
                 "sample_block_stability": self.sample_axis.stability.jaccards[r].round(3),
                 "share": shares[q, r].round(6),
-                "fold_change": (shares[q, r] / usual[q]).round(4),
+                "fold_change": (shares[q, r] / np.maximum(usual[q], 1e-30)).round(4),
             }
         )
         return (

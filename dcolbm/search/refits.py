@@ -103,8 +103,10 @@ class OfNodes(Refitter):
             labels = _afresh(self.mixture[nodes], self.blocks[TAXA], rng)
         else:
             graph, law, criterion = self.network
-            alone = Problem.of_graphs([graph.among(nodes)], law)
-            labels = _likeliest(_short_search(alone, criterion, self.blocks, rng).tau)
+            among, labels = graph.among(nodes), np.zeros(len(nodes), int)
+            if among.degrees.any():
+                alone = Problem.of_graphs([among], law)
+                labels = _likeliest(_short_search(alone, criterion, self.blocks, rng).tau)
         return Refit(kept, labels, nodes, labels)
 
 

@@ -23,7 +23,7 @@ from dcolbm.search.moves import Moves
 from dcolbm.search.pruning import pruned
 from dcolbm.search.rare import with_rare_blocks
 from dcolbm.search.restarts import Start, run_restarts
-from dcolbm.search.settling import settled
+from dcolbm.search.settling import settled, without_false_blocks
 from dcolbm.search.starts import on_all_taxa, spectral_start
 from dcolbm.search.strength import with_tree_prior
 
@@ -85,9 +85,8 @@ def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> S
     """A quick fit gives the shape and the margins for the search, whose end gives better ones."""
     goal, rng = config.goal.on(problem), np.random.default_rng([config.seed, 6])
     config.say("Estimating the shape and the margins")
-    problem, null = settled(
-        problem, single_block(problem, executor), Goal(most=(1, 1)), rng, executor
-    )
+    plain = settled(problem, single_block(problem, executor), Goal(most=(1, 1)), rng, executor)
+    problem, null = plain
     if config.start:
         start = from_memberships(problem, *config.start, executor=executor)
     else:
@@ -95,7 +94,9 @@ def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> S
     start = em(problem, start, Stop(null.elbo, 0, 1), executor)
     brief = replace(config, effort=tuning.SHAPED_EFFORT, restarts=config.restarts or tuning.WAVE)
     found = _climbed(settled(problem, start, goal, rng, executor)[0], brief, executor)
-    problem, fit = settled(found.solution.problem, found.solution.fit, goal, rng, executor)
+    best = settled(found.solution.problem, found.solution.fit, goal, rng, executor)
+    best = without_false_blocks(*best, goal, rng, executor)
+    problem, fit = max(best, plain, key=lambda each: goal.score(each[1]))
     solution = finish(problem, goal, fit, null.elbo, config.seed, executor)
     return replace(found, solution=solution, null=null)
 

@@ -1,16 +1,19 @@
 """The negative binomial's shape and margins, in turns with its blocks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dcolbm import tuning
-from dcolbm.inference.em import single_block
+from dcolbm.inference.em import Stop, em, single_block
 from dcolbm.inference.params import Fit
-from dcolbm.inference.problem import Problem
+from dcolbm.inference.problem import SAMPLES, TAXA, Problem
 from dcolbm.inference.shape import refitted
 from dcolbm.model.laws import NegativeBinomial
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.climb import Climb
 from dcolbm.search.config import Goal
+from dcolbm.search.moves import Moves
 
 
 def settled(
@@ -24,6 +27,23 @@ def settled(
         fit = Climb(goal, fit, null, 0, rng).run(problem, executor)
         if fit.blocks == blocks and _change(before, problem) < tuning.SHAPE_TOLERANCE:
             break
+    return problem, fit
+
+
+def without_false_blocks(
+    problem: Problem, fit: Fit, goal: Goal, rng: np.random.Generator, executor: Executor
+) -> tuple[Problem, Fit]:
+    """Margins that were fitted to a false block hold it in place. So merges get their own."""
+    axes = [SAMPLES, TAXA]
+    while axes:
+        if fit.blocks[axes[0]] > goal.least[axes[0]]:
+            merged = Moves(problem, rng).merge(fit, axes[0], 1, 1)
+            merged = em(problem, merged, Stop(merged.elbo, 0, 1), executor)
+            tried = settled(problem, merged, replace(goal, most=merged.blocks), rng, executor)
+            if goal.score(tried[1]) > goal.score(fit):
+                problem, fit = tried
+                continue
+        axes.pop(0)
     return problem, fit
 
 

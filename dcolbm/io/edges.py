@@ -1,0 +1,93 @@
+"""The columns of a list of edges, and its cells."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+
+from dcolbm.errors import InputError, examples
+from dcolbm.io.file import listed
+from dcolbm.io.headings import UNTITLED
+from dcolbm.io.keys import key
+from dcolbm.io.notes import UNUSED
+from dcolbm.io.table import CELL, Cells, Table
+from dcolbm.options import InputOptions
+
+LAYOUTS = (
+    "A network is a table with the same nodes as rows and as columns, or a list of edges under the "
+    "headings source, target and, if they have one, weight. No weight is negative"
+)
+_ENDS = (("source", "target"), ("from", "to"), ("node1", "node2"))
+_WEIGHT = re.compile(r"weights?|counts?|n|value|freq(uency)?")
+
+
+def lists_edges(header: Sequence[str]) -> bool:
+    """A wide table has its ids first, so it may have samples with such names."""
+    titled = [name for name in map(key, header[:5]) if name not in UNTITLED][:3]
+    return any(titled[0] in pair and set(pair) <= set(titled) for pair in _ENDS if titled)
+
+
+def columns_of(
+    header: Sequence[str], is_numeric: Callable[[int], bool], options: InputOptions
+) -> tuple[int, int, int | None]:
+    """Those of the sources, the targets and any weights."""
+    keys = list(map(key, header))
+    pairs = (*_ENDS, ("var1", "var2"))  # R's `melt` heads any table so.
+    if not (pair := next((each for each in pairs if set(each) <= set(keys)), None)):
+        raise InputError(f"needs columns named source and target: it has {examples(header, 6)}")
+    wanted, unwanted = (
+        set(map(key, listed(each))) for each in (options.value_column, options.ignore_columns)
+    )
+    others = [k for k, name in enumerate(keys) if name not in {*pair, *unwanted, *UNTITLED, "id"}]
+    weights = [k for k in others if keys[k] in wanted] or [
+        k for k in others if _WEIGHT.fullmatch(keys[k])
+    ]
+    if not weights and (numeric := [header[k] for k in others if is_numeric(k)]):
+        raise InputError(
+            f"has the numbers {examples(numeric)} beside its edges: name their weights with "
+            "--value-column or, if each row is just an edge, these with --ignore-columns"
+        )
+    return keys.index(pair[0]), keys.index(pair[1]), weights[0] if weights else None
+
+
+def summed(cells: Cells) -> Cells:
+    """An edge that is listed again weighs more."""
+    given, result = np.concatenate([np.zeros(0, CELL), *cells]), Cells(cells.may_spill)
+    edges = coo_array(
+        (given["value"], (given["taxon"], given["sample"])), (max(cells.extent.values()),) * 2
+    )
+    edges.sum_duplicates()
+    result.add(edges.row, edges.col, edges.data)
+    return result
+
+
+def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
+    header, numeric = list(map(str, frame.columns)), frame.dtypes.map(pd.api.types.is_numeric_dtype)
+    source, target, weight = columns_of(header, lambda k: numeric.iloc[k], options)
+    if weight is not None and not numeric.iloc[weight]:
+        raise InputError(f"the column {header[weight]!r} holds no numbers")
+    ends = frame.iloc[:, [source, target]].to_numpy(object).T.ravel()
+    codes, ids = pd.factorize(ends)
+    if (codes < 0).any():
+        raise InputError("an edge has no source or no target")
+    values = (
+        np.ones(len(frame))
+        if weight is None
+        else frame.iloc[:, weight].to_numpy(float, na_value=np.nan)
+    )
+    cells = Cells(may_spill=False)
+    cells.add(codes[: len(frame)], codes[len(frame) :], values)
+    facts = {
+        "file": "the DataFrame",
+        "format": "list of edges",
+        "orientation": "long",
+        "evidence": "the format",
+    }
+    facts |= {} if weight is None else {"value_column": header[weight]}
+    table = Table(list(map(str, ids)), list(map(str, ids)), summed(cells), source=facts)
+    table.leave_out(
+        UNUSED, [name for k, name in enumerate(header) if k not in (source, target, weight)]
+    )
+    return table

@@ -26,7 +26,9 @@ def communities(n_nodes, n_edges, n_blocks, seed=0, inside=0.5):
     sizes = np.bincount(labels)
     sources = rng.integers(n_nodes, size=int(1.1 * n_edges))
     mates = (np.cumsum(sizes) - sizes)[labels[sources]] + rng.integers(sizes[labels[sources]])
-    targets = np.where(rng.random(len(sources)) < inside, mates, rng.permutation(sources))
+    targets = np.where(
+        rng.random(len(sources)) < inside, mates, rng.integers(n_nodes, size=len(sources))
+    )
     pairs = np.unique(np.minimum(sources, targets) * n_nodes + np.maximum(sources, targets))
     edges = np.column_stack(np.divmod(rng.permutation(pairs), n_nodes))
     order = rng.permutation(n_nodes)

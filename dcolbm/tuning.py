@@ -108,6 +108,7 @@ MEAN_TOLERANCE = 1e-4  # Of such a step in log α. The next would be its square.
 SHAPES = (1e-3, 1e5)  # The least and the most. Above it, counts are as good as Poisson.
 SHAPE_TOLERANCE = 0.01  # Of a change in its log, or in a margin's: less than their errors.
 SHAPED_EFFORT = 0.04  # Of a restart. The margins move afterwards, by more than a longer one gains.
+SHAPE_GAIN = 1e-3  # Of the gain over 1 x 1. A round that adds less moves only a few nodes.
 SHAPE_ROUNDS = 10  # Of shape, margins and blocks in turn. Planted tables settle in five.
 
 # Missing and held-out cells
@@ -138,6 +139,7 @@ NULL_DENSITY_STEPS = 2  # M steps that settle δ in the 1 x 1 model.
 # Networks
 
 DAMPED_STEPS = (1, 0.5, 0.25, 0.1, 0.03)  # Shares of an E step. A small enough one always gains.
+NETWORK_STEP_COST = 6  # In sweeps of its table: a step may be tried twice, and moves read cells.
 FEWEST_NETWORK_NODES = 3  # Two have one pair, which leaves nothing to estimate.
 LEAST_MUTUAL = 0.1  # Of the mutual edges of chance. Fewer may be repeats in an undirected list.
 LEAST_OVERDISPERSION = 1.5  # Of weights. The estimate for Poisson ones stays below it.

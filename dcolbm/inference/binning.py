@@ -106,24 +106,20 @@ class Binned(Effects):
         return sum(executor.map(_saturated, tasks))
 
 
-@compiled
 def _unfolded(values: NDArray, n_first: int) -> NDArray:
     """From (Q, R, classes of exposure) to a row and a column for each class and block."""
-    (n_rows, n_columns, _), n_second = values.shape, values.shape[2] + 1 - n_first
-    table = np.empty((n_first, n_rows, n_second, n_columns))
-    for first, q, second, r in np.ndindex(table.shape):
-        table[first, q, second, r] = values[q, r, first + second]
-    return table.reshape(n_first * n_rows, -1)
+    rows, n_columns = values.transpose(0, 2, 1).reshape(len(values), -1), values.shape[1]
+    width = rows.shape[1] - (n_first - 1) * n_columns
+    return np.concatenate([rows[:, first * n_columns :][:, :width] for first in range(n_first)])
 
 
-@compiled
 def _folded(totals: NDArray, n_first: int, n_second: int) -> NDArray:
     """The way back, for totals."""
-    n_rows, n_columns = totals.shape[0] // n_first, totals.shape[1] // n_second
-    folded = np.zeros((n_rows, n_columns, n_first + n_second - 1))
-    for first, q, second, r in np.ndindex(n_first, n_rows, n_second, n_columns):
-        folded[q, r, first + second] += totals[first * n_rows + q, second * n_columns + r]
-    return folded
+    by_first = totals.reshape(n_first, len(totals) // n_first, n_second, -1)
+    folded = np.zeros((by_first.shape[1], n_first + n_second - 1, by_first.shape[3]))
+    for first, own in enumerate(by_first):
+        folded[:, first : first + n_second] += own
+    return np.ascontiguousarray(folded.transpose(0, 2, 1))
 
 
 def _saturated(chunk: FeatureChunk, taxa: MarginClasses, levels: NDArray, law: BinnedLaw) -> float:

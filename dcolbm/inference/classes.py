@@ -26,13 +26,19 @@ class Classes:
         """With a column for each feature and class."""
         return features
 
-    def refined(self, memberships: NDArray) -> NDArray:
-        """With a column for each class and block."""
-        return memberships
+    def by_block(self, features: Features, memberships: NDArray) -> NDArray:
+        """Other nodes' first `features`, which are these nodes, summed by class and block."""
+        return features.times(memberships)
 
     def times(self, memberships: NDArray, table: NDArray, out: NDArray | None = None) -> NDArray:
-        """The refined memberships, times a `table`."""
+        """The memberships by class and block, times a `table`."""
         return np.matmul(memberships, table, out=out)
+
+    def summed(self, values: NDArray, memberships: NDArray) -> NDArray:
+        """The transpose of the nodes' `values`, times their memberships by class and block."""
+        return (values.astype(memberships.dtype, copy=False).T @ memberships).astype(
+            float, copy=False
+        )
 
     def repeated(self, weights: NDArray) -> NDArray:
         """Weights by block, as the same for each class."""
@@ -77,17 +83,19 @@ class MarginClasses(Classes):
     def dealt(self, features: Features) -> Features:
         return features.dealt(self.lower, self.shares, self.count)
 
-    def refined(self, memberships: NDArray) -> NDArray:
-        nodes, shares = np.arange(len(memberships)), self.shares[:, None]
-        refined = np.zeros((len(nodes), self.count, memberships.shape[1]), memberships.dtype)
-        refined[nodes, self.lower] = memberships * (1 - shares)
-        refined[nodes, self.lower + 1] = memberships * shares
-        return refined.reshape(len(nodes), -1)
+    def by_block(self, features: Features, memberships: NDArray) -> NDArray:
+        by_node = Features.of(features.matrix()[:, : len(memberships)].T.tocsr())
+        sums = self.dealt(by_node).summed_by(memberships)
+        return sums.reshape(features.n_rows, -1).astype(np.float32)
 
     def times(self, memberships: NDArray, table: NDArray, out: NDArray | None = None) -> NDArray:
         by_block = self._by_class(table.T).T.reshape(table.shape)
         product = self.dealt(Features.of_dense(memberships)).times(by_block)
         return product if out is None else np.positive(product, out=out)
+
+    def summed(self, values: NDArray, memberships: NDArray) -> NDArray:
+        sums = self.dealt(Features.of_dense(values)).summed_by(memberships)
+        return sums.reshape(values.shape[1], -1)
 
     def mixed(self, values: NDArray) -> NDArray:
         nodes, values, shares = np.arange(len(values)), self._by_class(values), self.shares[:, None]

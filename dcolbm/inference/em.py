@@ -177,7 +177,7 @@ def from_stats(
     """
     effects = effects or problem.effects
     taxa = SufficientStats(
-        _block_sums(samples, effects.classes.refined(tau)),
+        effects.classes.summed(samples.x, tau),
         effects.taxon_exposure(tau),
         kernels.membership_sums(problem.taxon_design, tau),
         kernels.membership_entropy(tau),
@@ -188,12 +188,8 @@ def from_stats(
 def with_samples(problem: Problem, fit: Fit, eta: NDArray) -> Fit:
     """A start with the taxa of `fit`, and these memberships of the samples."""
     samples = sample_stats(problem, eta)
-    taxa = replace(fit.taxa, x=_block_sums(samples, fit.effects.classes.refined(fit.tau)))
+    taxa = replace(fit.taxa, x=fit.effects.classes.summed(samples.x, fit.tau))
     return m_step(problem, fit.tau, taxa, samples, fit.effects)
-
-
-def _block_sums(samples: SufficientStats, tau: NDArray) -> NDArray:
-    return (samples.x.astype(tau.dtype, copy=False).T @ tau).astype(float, copy=False)
 
 
 def single_block(problem: Problem, executor: Executor = SERIAL) -> Fit:

@@ -200,9 +200,12 @@ def _times(
     n_rows, n_blocks = len(indptr) - 1, dense.shape[1]
     product = np.empty((n_rows, n_blocks), np.float32)
     for node in range(n_rows):
+        start = indptr[node]
+        while start < indptr[node + 1] and indices[start] < first:
+            start += np.uint64(1)
         for lane in range(0, n_blocks, LANES):
             total, count = simd.splat(_ZERO), n_blocks - lane
-            for k in range(indptr[node], indptr[node + 1]):
+            for k in range(start, indptr[node + 1]):
                 row = indices[k] - first
                 if row >= 0 and row < len(dense):
                     lanes = simd.load_first(dense, row * n_blocks + lane, count)

@@ -15,10 +15,11 @@ from dcolbm import tuning
 from dcolbm.arrays import distinct
 from dcolbm.inference import kernels
 from dcolbm.inference.chunks import FeatureChunk
+from dcolbm.inference.classes import Classes
 from dcolbm.inference.features import Features
 from dcolbm.inference.kernels import membership_entropy, membership_sums
 from dcolbm.inference.params import Fit, Params, SufficientStats
-from dcolbm.inference.problem import SAMPLES, TAXA, Problem
+from dcolbm.inference.problem import SAMPLES, Problem
 from dcolbm.parallel.executor import SERIAL, Executor
 
 
@@ -212,15 +213,17 @@ def sample_profiles(
     """
     weights, effects = sample_weights(problem, params), params.effects
     exposure = effects.densities[:, None] * params.taxon_exposure
-    by_block = np.concatenate([effects.classes.refined(params.tau), exposure], dtype=np.float32)
     cell_weights = effects.cell_weights(params.alpha)
     tasks = (
         (
             chunk,
             _rows_of(weights, chunk.columns),
-            _rows_of(by_block, chunk.columns[: len(chunk.taxa) + chunk.layout.n_exposures]),
+            (effects.classes[chunk.taxa], _rows_of(params.tau, chunk.taxa)),
+            _rows_of(
+                exposure,
+                chunk.columns[len(chunk.taxa) :][: chunk.layout.n_exposures] - len(params.tau),
+            ),
             None if cell_weights is None else cell_weights.T,
-            params.blocks[TAXA],
         )
         for chunk in problem.chunks
     )
@@ -231,14 +234,14 @@ def sample_profiles(
 def _profiles(
     chunk: FeatureChunk,
     weights: NDArray,
-    by_block: NDArray,
+    taxa: tuple[Classes, NDArray],
+    exposure: NDArray,
     cell_weights: NDArray | None,
-    n_blocks: int,
 ) -> tuple[NDArray, ...]:
-    features, n_taxa, classes = chunk.features(), len(chunk.taxa), chunk.layout.classes
-    totals = features.times(by_block[:n_taxa]), features.times(by_block[n_taxa:], n_taxa)
+    features, classes, (taxon_classes, tau) = chunk.features(), chunk.layout.classes, taxa
+    totals = taxon_classes.by_block(features, tau), features.times(exposure, len(tau))
     eta = kernels.e_step(features, weights, keep=True, classes=classes)[2]
-    return *(classes.weighted(eta, cell_weights, each, n_blocks) for each in totals), eta
+    return *(classes.weighted(eta, cell_weights, each, tau.shape[1]) for each in totals), eta
 
 
 def taxon_profiles(fit: Fit, taxa: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray]:

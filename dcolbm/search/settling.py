@@ -21,11 +21,14 @@ def settled(
 ) -> tuple[Problem, Fit]:
     """Refit both and make greedy moves, until that changes little."""
     for _ in range(tuning.SHAPE_ROUNDS):
-        before, blocks = problem, fit.blocks
+        before, last = problem, fit
         problem, fit = refitted(problem, fit, executor)
         null = single_block(problem, executor).elbo
         fit = Climb(goal, fit, null, 0, rng).run(problem, executor)
-        if fit.blocks == blocks and _change(before, problem) < tuning.SHAPE_TOLERANCE:
+        slight = abs(fit.bicl - last.bicl) < tuning.SHAPE_GAIN * (fit.elbo - null)
+        if fit.blocks == last.blocks and (
+            slight or _change(before, problem) < tuning.SHAPE_TOLERANCE
+        ):
             break
     return problem, fit
 

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from dcolbm.inference import kernels
 from dcolbm.inference.chunks import FeatureChunk
+from dcolbm.inference.classes import Classes
 from dcolbm.inference.em import from_memberships
 from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.inference.sweep import sample_weights
@@ -108,7 +109,8 @@ def _stays_by_taxon_blocks(
     tasks = (
         (
             chunk,
-            fit.effects.classes[chunk.taxa].refined(fit.tau[chunk.taxa]),
+            fit.effects.classes[chunk.taxa],
+            fit.tau[chunk.taxa],
             [(gain, rest[chunk.columns[len(chunk.taxa) :] - n_taxa]) for gain, rest in weights],
             blocks,
             levels,
@@ -122,13 +124,14 @@ def _stays_by_taxon_blocks(
 
 def _chunk_stays(
     chunk: FeatureChunk,
+    taxon_classes: Classes,
     tau: NDArray,
     weights: list[tuple[NDArray, NDArray]],
     blocks: NDArray,
     levels: list[_Level],
 ) -> NDArray:
     features = chunk.features()
-    sums, rest = features.times(tau), features.from_column(len(tau))
+    sums, rest = taxon_classes.by_block(features, tau), features.from_column(len(tau))
     logits = (sums @ gain + rest.times(others) for gain, others in weights)
     in_refits = [chunk.layout.classes.mixed(each).argmax(axis=1) for each in logits]
     return np.array([level.stays(blocks, in_refits) for level in levels])

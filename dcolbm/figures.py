@@ -3,6 +3,7 @@
 import inspect
 
 from dcolbm.report.course import flows, front, network, shares_over_time, timelines
+from dcolbm.report.graphs import adjacency, co_occurrence, connectivity, correlations
 from dcolbm.report.structure import (
     composition,
     enrichment,
@@ -15,9 +16,13 @@ from dcolbm.report.studies import partition, proportions
 from dcolbm.report.trust import certainty, convergence, criterion, depths, stability, variance
 
 __all__ = [
+    "adjacency",
     "certainty",
+    "co_occurrence",
     "composition",
+    "connectivity",
     "convergence",
+    "correlations",
     "criterion",
     "depths",
     "enrichment",
@@ -56,11 +61,22 @@ _PARAMETERS = {
     "model": "model : dcolbm.Model",
     "collection": "collection : dcolbm.Collection",
     "dynamics": "dynamics : dcolbm.Dynamics",
+    "network": "network : dcolbm.Network",
     "level": "level : {'type', 'block'}, optional\n    By default the types, if there are several.",
     "axis": "axis : {'samples', 'taxa'}, default 'samples'",
 }
 _COLLECTION = 'dcolbm.collection("table.tsv", metadata=truth / "metadata.tsv", by="study")'
-_RESULTS = {"partition": _COLLECTION, "proportions": f"{_COLLECTION}.models[0]"}
+_NETWORK = 'dcolbm.network("table.tsv", max_taxa=60)'
+_OF_NODES = (
+    f'dcolbm.fit({_NETWORK}.edges[["source", "target"]],\n'
+    "...                     unipartite=True, directed=False)"
+)
+_RESULTS = {
+    "partition": _COLLECTION,
+    "proportions": f"{_COLLECTION}.models[0]",
+    **dict.fromkeys(("co_occurrence", "correlations"), _NETWORK),
+    **dict.fromkeys(("adjacency", "connectivity"), _OF_NODES),
+}
 _DYNAMICS = (
     'dcolbm.dynamics(dcolbm.fit("table.tsv"), metadata=truth / "metadata.tsv",\n'
     '...                          subject="subject", time="day")'

@@ -78,7 +78,9 @@ def test_the_compendium_example_on_a_small_file_in_its_layout(tmp_path, counts):
     assert dcolbm.load(tmp_path / "compendium_result").summary["studies"] == ["PRJ0", "PRJ1"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/dynamics.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/dynamics.md", "docs/networks.md"]
+)
 def test_snippets(tmp_path, page):
     """But for those that install and test, which CI itself has just run."""
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

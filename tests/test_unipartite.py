@@ -117,7 +117,7 @@ def test_a_network_is_the_same_however_it_is_saved(tmp_path):
         "loops.csv": (frame + 9 * np.eye(60, dtype=int)).to_csv(),
         "triangle.csv": upper.to_csv(),
         "blank.csv": frame.where(above).to_csv(),
-        "both.tsv": listed(frame).to_csv(sep="\t", index=False),
+        "both.tsv": listed(frame).iloc[:, ::-1].to_csv(sep="\t", index=False),
         "once.csv": listed(upper).set_axis(["From", "To", "Weight"], axis=1).to_csv(sep=";"),
     }
     expected = fit(frame)

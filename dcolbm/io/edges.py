@@ -19,6 +19,7 @@ LAYOUTS = (
     "A network is a table with the same nodes as rows and as columns, or a list of edges under the "
     "headings source, target and, if they have one, weight. No weight is negative"
 )
+LOOSE_END = "has a row with no source or no target"
 _ENDS = (("source", "target"), ("from", "to"), ("node1", "node2"))
 _WEIGHT = re.compile(r"weights?|counts?|n|value|freq(uency)?")
 
@@ -26,6 +27,7 @@ _WEIGHT = re.compile(r"weights?|counts?|n|value|freq(uency)?")
 def lists_edges(header: Sequence[str]) -> bool:
     """A wide table has its ids first, so it may have samples with such names."""
     titled = [name for name in map(key, header[:5]) if name not in UNTITLED][:3]
+    titled = titled[1:] if titled and _WEIGHT.fullmatch(titled[0]) else titled
     return any(titled[0] in pair and set(pair) <= set(titled) for pair in _ENDS if titled)
 
 
@@ -71,7 +73,7 @@ def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
     ends = frame.iloc[:, [source, target]].to_numpy(object).T.ravel()
     codes, ids = pd.factorize(ends)
     if (codes < 0).any():
-        raise InputError("an edge has no source or no target")
+        raise InputError(LOOSE_END)
     values = (
         np.ones(len(frame))
         if weight is None

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.io.edges import summed
+from dcolbm.errors import InputError
+from dcolbm.io.edges import LOOSE_END, summed
 from dcolbm.io.file import TableFile
 from dcolbm.io.header import is_comment
 from dcolbm.io.headings import UNTITLED
@@ -71,6 +72,8 @@ def gather(
         ids = layout.ids_of(frame) if layout.ids_of else frame[layout.taxon]
         cells.add(taxa.add(ids, frame), samples.add(frame[layout.sample], frame), values)
 
+    if layout.square and "" in taxa.places:
+        raise InputError(LOOSE_END)
     cells = summed(cells) if layout.square else cells
     source = {"format": f"{layout.name} ({container})", "orientation": "long"}
     table = Table(list(taxa.places), list(samples.places), cells, source=source)

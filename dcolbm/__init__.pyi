@@ -177,7 +177,7 @@ def fit(
     hold_out_in : str, optional
         Hide cells of these samples alone. As COLUMN=A,B.
     law : {'hellinger', 'bernoulli', 'poisson', 'negative-binomial'}, default 'hellinger'
-        The law of a cell. A network's is bernoulli or poisson, by its values.
+        The law of a cell. For a network the default is bernoulli or poisson, by its weights.
     margins : bool, default True
         Give a law of counts an effect of each taxon and sample.
     dispersion : float, optional
@@ -382,7 +382,7 @@ def collection(
     hold_out_in : str, optional
         Hide cells of these samples alone. As COLUMN=A,B.
     law : {'hellinger', 'bernoulli', 'poisson', 'negative-binomial'}, default 'hellinger'
-        The law of a cell. A network's is bernoulli or poisson, by its values.
+        The law of a cell. For a network the default is bernoulli or poisson, by its weights.
     margins : bool, default True
         Give a law of counts an effect of each taxon and sample.
     dispersion : float, optional

@@ -169,6 +169,11 @@ class InputOptions(Options):
         None, Path, "A table that describes the samples."
     )
 
+    @property
+    def reads_network(self) -> bool:
+        """Only then is a table taken for a list of edges, and every id for a node."""
+        return self.format == "edges" or getattr(self, "unipartite", False)
+
     def reading_flags(self) -> dict[str, Any]:
         """Those that were given to say how a table's file is read."""
         given = {name: self.__dict__[name] for name in READING if self.__dict__[name]}
@@ -261,7 +266,7 @@ class ModelOptions(Options):
     law: str = option(
         "hellinger",
         ("hellinger", "bernoulli", "poisson", "negative-binomial"),
-        "The law of a cell. A network's is bernoulli or poisson, by its values.",
+        "The law of a cell. For a network the default is bernoulli or poisson, by its weights.",
     )
     margins: bool = option(True, bool, "Give a law of counts an effect of each taxon and sample.")
     dispersion: float | None = option(

@@ -212,6 +212,28 @@ def test_lists_of_edges_may_be_frames_or_parquet_and_may_repeat(tmp_path):
         fit(unnamed)
 
 
+def test_only_a_network_is_read_as_one(tmp_path):
+    frame = network(CYCLE, 30, 10, directed=True, counts=True)[0]
+    long = listed(frame).set_axis(["taxon", "sample", "count"], axis=1)
+    long.insert(0, "target", "16S")
+    long.insert(0, "source", "gut")
+    long.to_csv(tmp_path / "long.csv", index=False)
+    assert dcolbm.fit(tmp_path / "long.csv", resamples=0).summary["n_taxa"] == 30
+    names = {"n3": "pH", "n4": "age", "n5": "temperature"}
+    frame = frame.rename(index=names, columns=names)
+    frame.to_csv(tmp_path / "square.csv")
+    assert len(fit(tmp_path / "square.csv").taxa) == len(fit(frame).taxa) == 30
+
+
+def test_a_store_keeps_the_direction_of_edges(tmp_path):
+    frame = network(CYCLE, 40, 10, directed=True)[0]
+    frame.rename_axis("sample").to_csv(tmp_path / "square.csv")
+    listed(frame).to_csv(tmp_path / "edges.csv", index=False)
+    for name, options in (("square", {}), ("edges", {"format": "edges"})):
+        store = dcolbm.ingest(tmp_path / f"{name}.zarr", tmp_path / f"{name}.csv", **options)
+        assert fit(store).alpha == pytest.approx(fit(frame).alpha)
+
+
 def test_a_few_mutual_edges_leave_the_direction_open():
     edges = listed(network(APART, 80, 11)[0] * np.tri(80, dtype=int))
     repeat = edges[:1].rename(columns={"source": "target", "target": "source"})
@@ -261,7 +283,7 @@ def test_workers_give_the_same_blocks():
         (lambda frame: frame.iloc[1:], {}, "'n0' only as columns"),
         (lambda frame: frame * 0.3, {}, "give --law bernoulli"),
         (lambda frame: frame * 0 + np.eye(20), {}, "no edge"),
-        (lambda frame: frame, {"law": "hellinger"}, "bernoulli or poisson"),
+        (lambda frame: frame, {"law": "negative-binomial"}, "bernoulli or poisson"),
         (lambda frame: frame, {"rank": "genus"}, "--rank is for tables"),
         (lambda frame: frame, {"taxon_blocks": 2, "sample_blocks": 3}, "one number of blocks"),
     ],

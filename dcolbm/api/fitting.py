@@ -59,7 +59,6 @@ def fit(
     3
     """
     settings = FitOptions.of(options)
-    check_network_options(settings, bool(options.get("law")))
     if earlier and (settings.unipartite or earlier.record.network):
         raise InputError("a network is always fitted afresh, and starts no other fit")
     _refuse_early(settings, out, overwrite)
@@ -102,7 +101,6 @@ def collection(
     [['study1', 'study2']]
     """
     settings = CollectionOptions.of(options)
-    check_network_options(settings, bool(options.get("law")))
     _refuse_early(settings, out, overwrite)
     with workspace(out, settings.scratch) as work:
         result = Collection.of(fit_collection(data, settings, work))
@@ -115,6 +113,7 @@ def _refuse_early(
     options: FitOptions | CollectionOptions, out: str | Path | None, overwrite: bool
 ) -> None:
     """Bad options and a taken folder are found before a long read."""
+    check_network_options(options)
     law_of(options)
     if isinstance(options, FitOptions):
         options.dynamics()

@@ -33,8 +33,7 @@ def _flag(spec: Field[Any]) -> Callable[[Command], Command]:
         return click.option(f"{name}/--no-{name[2:]}", **settings)
     if kind is list:
         return click.option(name, multiple=True, **settings)
-    if isinstance(kind, tuple):  # Left as None, so that a choice of the default shows as one.
-        settings |= {"default": None, "show_default": spec.default}
+    if isinstance(kind, tuple):
         kind = click.Choice(kind, case_sensitive=False)
     return click.option(name, type=click.Path() if kind is Path else kind, **settings)
 

@@ -15,6 +15,7 @@ from dcolbm.data.graph import Graph, without_diagonal
 from dcolbm.errors import InputError, examples
 from dcolbm.io.edges import LAYOUTS
 from dcolbm.io.matching import match_taxa
+from dcolbm.io.orientation import SAMPLES_IN_ROWS
 
 _log = logging.getLogger(__name__)
 
@@ -41,9 +42,17 @@ class Square:
             without_diagonal(each[renumbered(own)[samples]][:, taxa].T.astype(float))
             for each in dataset.table.with_samples(own).as_one_shard().load_masked()
         )
+        if _was_turned(dataset, name):
+            cells, missing = cells.T.tocsr(), missing.T.tocsr()
         if not cells.nnz:
             raise InputError(f"{name} has no edge between two different nodes")
         return cls(name, taxa, samples, _graph(name, cells, missing, directed))
+
+
+def _was_turned(dataset: Dataset, name: str) -> bool:
+    """Whether an ingest took this batch's rows, which are the sources, for samples."""
+    source = next(batch.source for batch in dataset.batches if batch.name == name)
+    return source.get("orientation") == SAMPLES_IN_ROWS and source["evidence"] != "--orientation"
 
 
 def _columns_of(name: str, rows: pd.Index, columns: pd.Index) -> NDArray:
@@ -63,6 +72,8 @@ def _graph(name: str, cells: csr_array, missing: csr_array, directed: bool | Non
     symmetric = differing.nnz == (differing * either).count_nonzero()  # where both cells are known
     if directed or (directed is None and not symmetric and _shows_directions(name, cells)):
         return Graph([cells], missing, True)
+    if (differing * cells * cells.T).count_nonzero():
+        _log.warning("Some edges of %s have another weight each way, and get the larger", name)
     cells, gaps = cells.maximum(cells.T), missing.minimum(missing.T) if symmetric else either
     return Graph([cells], gaps - gaps * with_values(cells, np.sign(cells.data)), False)
 

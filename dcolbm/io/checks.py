@@ -25,9 +25,10 @@ def checked(table: Table, options: InputOptions, known: Known) -> Table:
     table = _without_ignored(table, options)
     counted, doubts = _named(table, options.value_column), list[strays.Doubt]()
     _warn_of_idle_flags(table, options, counted)
-    if table.mixed:
+    of_samples = not options.reads_network
+    if table.mixed and of_samples:
         table, doubts = strays.without_strays(table, counted, known)
-    if "level" not in table.source:
+    if "level" not in table.source and of_samples:
         table = stacks.unstacked(table)
     table = sums.without_totals(table, counted)
     strays.refuse(doubts, table)

@@ -1,6 +1,5 @@
 """The columns of a list of edges, and its cells."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -17,18 +16,22 @@ from dcolbm.options import InputOptions
 
 LAYOUTS = (
     "A network is a table with the same nodes as rows and as columns, or a list of edges under the "
-    "headings source, target and, if they have one, weight. No weight is negative"
+    "headings source, target and, if they have one, weight"
 )
 LOOSE_END = "has a row with no source or no target"
-_ENDS = (("source", "target"), ("from", "to"), ("node1", "node2"))
-_WEIGHT = re.compile(r"weights?|counts?|n|value|freq(uency)?")
+_ENDS = (("source", "target"), ("from", "to"), ("node1", "node2"), ("var1", "var2"))
+_WEIGHTS = ("weight", "weights", "count", "counts", "n", "value", "freq", "frequency")
 
 
-def lists_edges(header: Sequence[str]) -> bool:
-    """A wide table has its ids first, so it may have samples with such names."""
-    titled = [name for name in map(key, header[:5]) if name not in UNTITLED][:3]
-    titled = titled[1:] if titled and _WEIGHT.fullmatch(titled[0]) else titled
-    return any(titled[0] in pair and set(pair) <= set(titled) for pair in _ENDS if titled)
+def lists_edges(header: Sequence[str], options: InputOptions) -> bool:
+    """A square table may have nodes with such names, but hardly both among its first."""
+    if options.format:
+        return options.format == "edges"
+    return options.reads_network and _ends_among(list(map(key, header[:8]))) is not None
+
+
+def _ends_among(keys: list[str]) -> tuple[str, str] | None:
+    return next((pair for pair in _ENDS if set(pair) <= set(keys)), None)
 
 
 def columns_of(
@@ -36,16 +39,16 @@ def columns_of(
 ) -> tuple[int, int, int | None]:
     """Those of the sources, the targets and any weights."""
     keys = list(map(key, header))
-    pairs = (*_ENDS, ("var1", "var2"))  # R's `melt` heads any table so.
-    if not (pair := next((each for each in pairs if set(each) <= set(keys)), None)):
+    if not (pair := _ends_among(keys)):
         raise InputError(f"needs columns named source and target: it has {examples(header, 6)}")
     wanted, unwanted = (
         set(map(key, listed(each))) for each in (options.value_column, options.ignore_columns)
     )
     others = [k for k, name in enumerate(keys) if name not in {*pair, *unwanted, *UNTITLED, "id"}]
-    weights = [k for k in others if keys[k] in wanted] or [
-        k for k in others if _WEIGHT.fullmatch(keys[k])
-    ]
+    weights = [keys.index(name) for name in wanted or _WEIGHTS if name in keys]
+    weights = [k for k in weights if k in others]
+    if wanted and not weights:
+        raise InputError(f"has no column {examples(options.value_column)}, for --value-column")
     if not weights and (numeric := [header[k] for k in others if is_numeric(k)]):
         raise InputError(
             f"has the numbers {examples(numeric)} beside its edges: name their weights with "

@@ -22,14 +22,9 @@ from dcolbm.options import InputOptions
 
 def table_of(data: Any, options: InputOptions, known: Known) -> Table:
     """From AnnData, a `biom.Table`, a DataFrame, or a NumPy, SciPy, `sparse` or Dask array."""
-    if isinstance(data, pd.DataFrame) and _is_list_of_edges(data):
+    if isinstance(data, pd.DataFrame) and lists_edges(list(map(str, data.columns)), options):
         return checked(edges_in(data, options), options, known)
     return checked(unchecked_table(data, options.orientation, known), options, known)
-
-
-def _is_list_of_edges(frame: pd.DataFrame) -> bool:
-    """A table whose samples have such names has its taxa's in the index."""
-    return lists_edges(list(map(str, frame.columns[:5]))) and frame.index.dtype.kind == "i"
 
 
 def unchecked_table(data: Any, orientation: str | None, known: Known) -> Table:

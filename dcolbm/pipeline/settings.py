@@ -2,7 +2,7 @@
 
 from dcolbm.data.dataset import Dataset
 from dcolbm.errors import InputError, examples
-from dcolbm.model.laws import LAWS, Law
+from dcolbm.model.laws import LAWS, Law, NegativeBinomial
 from dcolbm.options import ModelOptions, flag, one_count
 from dcolbm.search.config import Goal
 
@@ -21,12 +21,12 @@ def law_of(options: ModelOptions) -> Law:
     return kind() if options.margins else kind(margins=False)
 
 
-def check_network_options(options: ModelOptions, law_named: bool) -> None:
+def check_network_options(options: ModelOptions) -> None:
     if not options.unipartite:
         if options.directed is not None:
             raise InputError("--directed is for a network: give --unipartite too")
         return
-    if law_named and options.law not in ("bernoulli", "poisson"):
+    if options.law == NegativeBinomial.name:
         raise InputError(f"the law of a network is bernoulli or poisson, not {options.law}")
     given = options.changed()
     if unfit := [name for name in _OF_TABLES if given.get(name) not in (None, False, "exact")]:

@@ -17,14 +17,13 @@ from dcolbm.data.annotations import Annotations
 from dcolbm.data.dataset import Dataset, held_dataset
 from dcolbm.errors import InputError, NoReads, StoreError, examples
 from dcolbm.io import objects
-from dcolbm.io.edges import LAYOUTS
 from dcolbm.io.notes import METADATA, UNUSED
 from dcolbm.io.orientation import NO_EVIDENCE, TAXA_IN_ROWS, Known
 from dcolbm.io.read import read_table
 from dcolbm.io.source import file_name, printable, stem
 from dcolbm.io.sums import TOTAL
 from dcolbm.io.table import Table
-from dcolbm.options import IngestOptions, InputOptions, ModelOptions, flag
+from dcolbm.options import IngestOptions, InputOptions, flag
 from dcolbm.store import backend
 from dcolbm.store.ingest import add_tables, drafting
 from dcolbm.store.leases import leasing
@@ -208,20 +207,8 @@ def _read_url(url: str, options: InputOptions, known: Known) -> Table:
 def read_input(data: Data, options: InputOptions, known: Known) -> Table:
     """One table, with what was understood of it in the log."""
     _log.info("Reading %s", printable(str(data)) if _is_path(data) else type(data).__name__)
-    if isinstance(options, ModelOptions) and options.unipartite:
-        return _read_network(data, options, known)
-    return _read(data, options, known)
-
-
-def _read_network(data: Data, options: InputOptions, known: Known) -> Table:
-    """An edge goes from its row to its column, whatever the ids look like."""
-    try:
-        return _read(data, replace(options, orientation=options.orientation or TAXA_IN_ROWS), known)
-    except InputError as error:
-        raise type(error)(f"{error}. {LAYOUTS}") from error
-
-
-def _read(data: Data, options: InputOptions, known: Known) -> Table:
+    if options.reads_network:  # An edge goes from its row to its column, whatever the ids suggest.
+        options = replace(options, orientation=options.orientation or TAXA_IN_ROWS)
     if not _is_path(data):
         table = objects.table_of(data, options, known)
     else:

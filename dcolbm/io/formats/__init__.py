@@ -73,6 +73,8 @@ def is_binary(file: TableFile) -> bool:
 def read(file: TableFile) -> Table:
     """As the file has it: `checks` comes next."""
     name, given = file.options.format, file.options.orientation
+    if name == "edges" and not file.sheet and parquet.recognises(file):
+        name = "parquet"
     if name and name not in BINARY and not file.sheet and is_binary(file):
         raise InputError(f"is not text, as --format {name} is: leave the flag out")
     reader = FORMATS[name] if name else next(f for f in FORMATS.values() if f.recognises(file))

@@ -8,7 +8,7 @@ from dcolbm.io.table import Table
 
 
 def recognises(file: TableFile) -> bool:
-    return lists_edges(file.grid.header)
+    return lists_edges(file.grid.header, file.options)
 
 
 def read(file: TableFile) -> Table:

@@ -36,7 +36,7 @@ def read(file: TableFile) -> Table:
         with pq.ParquetFile(file.source.path) as stored:
             header = [name * (name != "__index_level_0__") for name in stored.schema_arrow.names]
             head = next(map(_as_text, stored.iter_batches(_HEAD_ROWS)), pd.DataFrame())
-            if lists_edges(header):
+            if lists_edges(header, file.options):
                 columns = columns_of(
                     header, lambda k: any(map(is_number, head.get(k, ()))), file.options
                 )

@@ -107,7 +107,7 @@ MOST_MEAN_STEPS = 60  # Newton's, for α. Each is at most e-fold, and about four
 MEAN_TOLERANCE = 1e-4  # Of such a step in log α. The next would be its square.
 SHAPES = (1e-3, 1e5)  # The least and the most. Above it, counts are as good as Poisson.
 SHAPE_TOLERANCE = 0.01  # Of a change in its log, or in a margin's: less than their errors.
-SHAPED_EFFORT = 0.04  # Of a restart. The margins move afterwards, by more than a longer one gains.
+SHAPED_EFFORT = 0.2  # Of a restart. The margins move afterwards, by more than a longer one gains.
 SHAPE_GAIN = 1e-3  # Of the gain over 1 x 1. A round that adds less moves only a few nodes.
 SHAPE_ROUNDS = 10  # Of shape, margins and blocks in turn. Planted tables settle in five.
 

@@ -161,6 +161,12 @@ class Problem:
         )
 
     @property
+    def step_cost(self) -> float:
+        """About what one step of EM costs, in non-zeros of a plain table."""
+        times = tuning.NETWORK_STEP_COST if self.ties else self.layout.classes.count
+        return times * self.table.step_cost
+
+    @property
     def is_small(self) -> bool:
         """Whether the pilot is the whole table."""
         return self.table.pilot.table.n_samples == self.table.n_samples

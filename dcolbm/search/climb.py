@@ -170,8 +170,7 @@ def _widths(fit: Fit, axes: tuple[int, ...], wide: bool) -> dict[int, int]:
 
 def sweeps_for(problem: Problem, effort: float = 1) -> float:
     """The budget of a climb. A vast table gets none: greedy moves alone."""
-    cost = problem.table.step_cost * (tuning.NETWORK_STEP_COST if problem.ties else 1)
-    return effort * min(tuning.CLIMB_WORK / cost, tuning.MOST_CLIMB_SWEEPS)
+    return effort * min(tuning.CLIMB_WORK / problem.step_cost, tuning.MOST_CLIMB_SWEEPS)
 
 
 def path_row(problem: Problem, fit: Fit, move: str) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def _waves(pilot: Problem, config: SearchConfig) -> list[range]:
     """The numbers of the starts that may run. Those that were asked for all do."""
     if config.restarts:
         return [range(config.restarts)]
-    most = int(np.clip(tuning.RESTART_WORK / pilot.table.step_cost, *tuning.RESTARTS))
+    most = int(np.clip(tuning.RESTART_WORK / pilot.step_cost, *tuning.RESTARTS))
     if not config.spectral and pilot.shape[TAXA] > tuning.WIDE_TAXA:
         most = 1  # The coarse levels leave little to chance.
     return [range(most)[first : first + tuning.WAVE] for first in range(0, most, tuning.WAVE)]

@@ -92,7 +92,7 @@ def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> S
     else:
         start = spectral_start(Moves(problem.pilot, rng), goal, tuning.STARTING_BLOCKS[0])
     start = em(problem, start, Stop(null.elbo, 0, 1), executor)
-    brief = replace(config, effort=tuning.SHAPED_EFFORT, restarts=config.restarts or tuning.WAVE)
+    brief = replace(config, effort=tuning.SHAPED_EFFORT)
     found = _climbed(settled(problem, start, goal, rng, executor)[0], brief, executor)
     best = settled(found.solution.problem, found.solution.fit, goal, rng, executor)
     best = without_false_blocks(*best, goal, rng, executor)

@@ -293,6 +293,7 @@ MOST_SLICES = 6  # Of a continuum. No number is right, and more are too many to 
 
 RESAMPLE_SHARE = 0.8  # Of the subjects: enough to support the same blocks.
 REFIT_NODES = 4000  # Of a large table's samples, and its heaviest taxa: enough for 64 blocks.
+REFIT_STEP_COST = 3e6  # In non-zeros. A pilot's step costs less, and ten searches take seconds.
 REFIT_SURPLUS = 1.5  # Times the fit's sample blocks, at the start, as k-means misses some.
 MIXTURE_SURPLUS = 2  # The same for one axis alone, where no split can mend a miss later.
 MIXTURE_STEPS = 15  # Of EM on one axis. Later ones move few nodes.

@@ -44,7 +44,9 @@ def appraise(
     review = Review.of(problem, solution.labels[SAMPLES], executor, sound)
     if not problem.is_small:
         review = review.part(review.thinned(tuning.REFIT_NODES))
-    whole = problem.is_small and not resampling.in_collection  # Refits then search the cells.
+    # Refits search the cells, unless classes of the margins make that too slow.
+    slow = problem.step_cost > max(problem.table.step_cost, tuning.REFIT_STEP_COST)
+    whole = problem.is_small and not resampling.in_collection and not slow
     refits = _refits(solution, review, resampling, whole, executor)
 
     if solution.structured:

@@ -9,6 +9,7 @@ import os
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from bench import planted, scale, tables
 from bench.measure import dcolbm_command, heading, row, run, workspace
 
 ROWS = {"orientation": "taxa-by-samples"}
+LAWS = ("negative-binomial", "hellinger", "poisson", "bernoulli")
 NULLS = {
     "uneven depths": {},
     "one taxon has half the reads": {"dominant": True, "spread": 1, "depth_sd": 1.3},
@@ -188,27 +190,37 @@ def children_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
+def law_scores(name, law):
+    """The ARI of the types and of the blocks, their homogeneity and number, and the CPU seconds."""
+    logging.disable(logging.WARNING)
+    entry, start = tables.panel().loc[name], time.process_time()
+    samples = dcolbm.fit(entry["table"], law=law, workers=0).samples.dropna(subset="block")
+    labels, blocks = tables.panel_labels(entry)[samples["sample_id"]], samples["block"]
+    accuracy = [adjusted_rand_score(labels, samples[level]) for level in ("type", "block")]
+    return (
+        *accuracy,
+        homogeneity_score(labels, blocks),
+        blocks.nunique(),
+        time.process_time() - start,
+    )
+
+
 def laws(_):
-    names, scores = ("hellinger", "negative-binomial", "poisson", "bernoulli"), []
-    heading("table", *names)
-    for name, entry in tables.panel().query("kind == 'types'").iterrows():
-        truth, own = tables.panel_labels(entry), []
-        for law in names:
-            start = time.perf_counter()
-            samples = dcolbm.fit(entry["table"], law=law).samples.dropna(subset="block")
-            labels, seconds = truth[samples["sample_id"]], time.perf_counter() - start
-            accuracy = [adjusted_rand_score(labels, samples[level]) for level in ("type", "block")]
-            own.append(
-                (
-                    *accuracy,
-                    homogeneity_score(labels, samples["block"]),
-                    samples["block"].nunique(),
-                    seconds,
-                )
+    """On the panel's tables of counts, the smallest first."""
+    paths, scores = tables.panel().query("kind == 'types'")["table"], []
+    facts = pd.DataFrame(map(dcolbm.info, paths), paths.index).query("values == 'counts'")
+    heading("table", *LAWS)
+    with ProcessPoolExecutor(2) as pool:
+        fits = {
+            name: [pool.submit(law_scores, name, law) for law in LAWS]
+            for name in facts.sort_values("n_taxa").index
+        }
+        for name, own in fits.items():
+            scores.append([each.result() for each in own])
+            row(
+                name, *(f"{each[0]:.2f} ({each[3]} blocks, {each[4]:.0f} s)" for each in scores[-1])
             )
-        scores.append(own)
-        row(name, *(f"{each[0]:.2f}" for each in own))
-    measures = ("mean", "ARI of the blocks", "their homogeneity", "sample blocks", "seconds")
+    measures = ("mean", "ARI of the blocks", "their homogeneity", "sample blocks", "CPU seconds")
     for measure, means in zip(measures, np.mean(scores, axis=0).T, strict=True):
         row(measure, *(f"{each:.2f}" for each in means))
 

@@ -161,6 +161,7 @@ CORRELATION_SLACK = 0.02  # Is tested against, not 0: in a compendium any bias w
 EVERYWHERE_SHARE = 0.9  # Of the samples. Such a taxon's log count is about linear in the log depth.
 FEWEST_EVERYWHERE = 8  # Such taxa, from which their common factor can be told from their edges.
 LEAST_OWN_VARIANCE = 0.01  # Of a taxon's, beside that factor. An estimate can be negative.
+FACTOR_ERROR = 3  # Over the taxa: what its fit adds to a variance. Two ends, at 2/3 efficiency.
 COMMON_FACTOR_STEPS = 12  # Of reweighting. The pairs in a large module have lost their say by then.
 OUTLYING_SCORE = 2.4  # A pair that is so many errors from the bulk has a quarter of the weight.
 LINKED_CONFIDENCE = 0.999  # That false edges alone would give a taxon in a module fewer edges.

@@ -57,29 +57,38 @@ def pair_scores(by_size: Moments, by_study: Moments) -> NDArray:
     Taxa that are nearly everywhere need no strata of size, which would hide the edges of one that
     holds much of the reads: the others shrink as it grows.
     """
-    scores = _scores(by_size)
+    scores = _scores(by_size, least_own=1)
     common = np.flatnonzero(by_size.prevalence >= tuning.EVERYWHERE_SHARE)
     if len(common) >= tuning.FEWEST_EVERYWHERE:
-        scores[np.ix_(common, common)] = _scores(by_study.of_taxa(common))
+        scores[np.ix_(common, common)] = _scores(
+            by_study.of_taxa(common), tuning.LEAST_OWN_VARIANCE
+        )
     return scores
 
 
-def _scores(moments: Moments) -> NDArray:
-    """Chance is that of shuffles within the strata, by their exact variance and skewness."""
+def _scores(moments: Moments, least_own: float) -> NDArray:
+    """Chance is that of shuffles within the strata, by their exact variance and skewness.
+
+    At least the share `least_own` of a taxon's variance is taken as its own, and not the depth's.
+    """
     (_, sums, squares, cubes), n = moments.powers, moments.sizes[:, None]
     second = np.maximum(squares - sums**2 / n, 0)
     third = cubes - 3 * sums * squares / n + 2 * sums**3 / n**2
     variance = (second / np.maximum(n - 1, 1)).T @ second + _NO_VARIANCE
     skew = (third * n / np.maximum((n - 1) * (n - 2), 1)).T @ third / variance**1.5
     spreads = np.sqrt(second.sum(axis=0) + _NO_VARIANCE)
-    errors = np.sqrt(variance) / np.outer(spreads, spreads)
-    correlations = _basis_correlations(moments.products, moments.prevalence, errors)
+    errors, slopes = np.sqrt(variance) / np.outer(spreads, spreads), moments.prevalence
+    correlations = _basis_correlations(moments.products, slopes, errors, least_own)
+    # The common factor is estimated too, and from few pairs where the taxa are few.
+    errors *= np.sqrt(1 + tuning.FACTOR_ERROR * slopes.max() ** 2 / (slopes @ slopes))
     beyond = np.maximum(np.abs(correlations) - tuning.CORRELATION_SLACK, 0) / errors
     signs = np.sign(correlations) * (variance > 2 * _NO_VARIANCE)
     return signs * np.minimum(beyond, _normal_score(beyond, signs * skew))
 
 
-def _basis_correlations(products: NDArray, slopes: NDArray, errors: NDArray) -> NDArray:
+def _basis_correlations(
+    products: NDArray, slopes: NDArray, errors: NDArray, least_own: float
+) -> NDArray:
     """Without b dᵀ + d bᵀ: what is left of the depth, and what the taxa take from each other.
 
     A log count follows the log depth with a slope b, which is the chance that its taxon is seen.
@@ -93,7 +102,7 @@ def _basis_correlations(products: NDArray, slopes: NDArray, errors: NDArray) -> 
         normal = weights * np.outer(slopes, slopes) + np.diag(weights @ slopes**2)
         factor = np.outer(np.linalg.solve(normal, (weights * products) @ slopes), slopes)
         left = products - factor - factor.T
-        variances = np.maximum(np.diag(left), tuning.LEAST_OWN_VARIANCE * own)
+        variances = np.maximum(np.diag(left), least_own * own)
         correlations = left / np.sqrt(np.outer(variances, variances))
     return correlations
 

@@ -209,7 +209,6 @@ def laws(_):
     """On the panel's tables of counts, the smallest first."""
     paths, scores = tables.panel().query("kind == 'types'")["table"], []
     facts = pd.DataFrame(map(dcolbm.info, paths), paths.index).query("values == 'counts'")
-    facts = facts[facts["n_taxa"] < 20_000]  # The negative binomial takes too long on wider ones.
     heading("table", *LAWS)
     with ProcessPoolExecutor(2) as pool:
         fits = {

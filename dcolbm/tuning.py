@@ -103,6 +103,7 @@ EXTRA_PENALTY_PER_SAMPLE = 0.03  # Nats: enough to stop that in the simulated co
 # The negative binomial
 
 CLASS_RATIO = 1.5  # Of neighbouring classes of a margin. A cell's weight is then within 2%.
+SEARCH_CLASS_RATIO = 4.0  # The same until the search's last rounds: within 20%, and never too high.
 MOST_MEAN_STEPS = 60  # Newton's, for α. Each is at most e-fold, and about four are needed.
 MEAN_TOLERANCE = 1e-4  # Of such a step in log α. The next would be its square.
 SHAPES = (1e-3, 1e5)  # The least and the most. Above it, counts are as good as Poisson.
@@ -138,7 +139,7 @@ NULL_DENSITY_STEPS = 2  # M steps that settle δ in the 1 x 1 model.
 
 # Networks
 
-DAMPED_STEPS = (1, 0.5, 0.25, 0.1, 0.03)  # Shares of an E step. A small enough one always gains.
+DAMPED_STEPS = (1, 0.5, 0.25, 0.1, 0.03)  # Shares of a step. A small enough one always gains.
 NETWORK_STEP_COST = 6  # In sweeps of its table: a step may be tried twice, and moves read cells.
 FEWEST_NETWORK_NODES = 3  # Two have one pair, which leaves nothing to estimate.
 LEAST_MUTUAL = 0.1  # Of the mutual edges of chance. Fewer may be repeats in an undirected list.

@@ -9,11 +9,13 @@ import dcolbm
 from bench import tables
 from bench.planted import overdispersed
 from dcolbm.data.table import CountTable
-from dcolbm.inference.em import from_memberships, taxon_e_step, taxon_features
+from dcolbm.inference.em import Stop, em, from_memberships, taxon_e_step, taxon_features
 from dcolbm.inference.problem import Problem
+from dcolbm.inference.shape import refitted
 from dcolbm.inference.sweep import fitted_memberships
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.laws import NegativeBinomial
+from dcolbm.parallel.executor import SERIAL
 from tests import oracle
 
 LAW = {"law": "negative-binomial", "orientation": "taxa-by-samples"}
@@ -82,6 +84,24 @@ def test_its_own_noise_is_one_block(k):
 def test_margins_fitted_to_false_blocks_do_not_keep_them(seed):
     noise = overdispersed((10, 1000), (1, 1), 0.3, seed)[0]
     assert dcolbm.fit(noise, resamples=0, **LAW).alpha.shape == (1, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_margins_gain_at_every_step_on_a_sparse_table_with_soft_blocks(seed):
+    counts = overdispersed((600, 80), (3, 3), 0.02, seed)[0]
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    law, rng = (
+        Calibration.unweighted(NegativeBinomial(), 0, len(counts)),
+        np.random.default_rng(seed),
+    )
+    problem = Problem.of(CountTable.of(counts.T.astype(float)), law)
+    fit = from_memberships(problem, *(rng.dirichlet(np.ones(4), n) for n in counts.shape))
+    bounds = []
+    for _ in range(8):
+        problem, fit = refitted(problem, em(problem, fit, Stop(0, 0, 3)), SERIAL)
+        bounds.append(fit.elbo)
+    assert (np.diff(bounds) > 0).all()
+    assert problem.law.shape == pytest.approx(0.02, rel=0.5)
 
 
 def test_a_stored_model_cuts_to_the_best_means_and_assigns(fitted, tmp_path):

@@ -9,15 +9,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import gammaln
 
-from dcolbm import tuning
 from dcolbm.compiled import compiled
 from dcolbm.inference.chunks import FeatureChunk
 from dcolbm.inference.classes import MarginClasses
 from dcolbm.inference.effects import BlockPairs, Effects
 from dcolbm.inference.margins import TaxonMargins
 from dcolbm.model.binned import BinnedLaw, BinnedTotals
-from dcolbm.model.laws import Law
+from dcolbm.model.laws import Law, NegativeBinomial
 from dcolbm.parallel.executor import Executor
 
 
@@ -27,19 +27,25 @@ class Binned(Effects):
 
     law: BinnedLaw
     levels: NDArray  # u, of which each taxon has one
+    taxon_classes: MarginClasses
 
     @classmethod
     def of(
-        cls, margins: TaxonMargins, totals: csr_array, sample_margins: NDArray, shape: float
+        cls,
+        margins: TaxonMargins,
+        totals: csr_array,
+        sample_margins: NDArray,
+        law: NegativeBinomial,
     ) -> Self:
-        levels, samples = margins.by_study().sum(axis=1).astype(float), sample_margins
-        count = MarginClasses.of(levels).count + MarginClasses.of(samples).count - 1
-        exposures = levels.min() * samples.min() * tuning.CLASS_RATIO ** np.arange(count)
-        return cls(margins, totals, BinnedLaw(shape, exposures), levels)
+        levels, ratio = margins.by_study().sum(axis=1).astype(float), law.class_ratio
+        taxa, samples = MarginClasses.of(levels, ratio), MarginClasses.of(sample_margins, ratio)
+        steps = np.arange(taxa.count + samples.count - 1)
+        exposures = levels.min() * sample_margins.min() * ratio**steps
+        return cls(margins, totals, BinnedLaw(law.shape, exposures), levels, taxa)
 
-    @cached_property
+    @property
     def classes(self) -> MarginClasses:
-        return MarginClasses.of(self.levels)
+        return self.taxon_classes
 
     @cached_property
     def constant(self) -> float:
@@ -53,6 +59,10 @@ class Binned(Effects):
 
     def cell_weights(self, alpha: NDArray) -> NDArray:
         return _unfolded(self.law.weights(alpha), self.classes.count)
+
+    def mean_weights(self, alpha: NDArray) -> NDArray:
+        """From a cell's exposure to its mean, at its weight."""
+        return _unfolded(self.law.weights(alpha) * alpha[..., None], self.classes.count)
 
     def costs(self, law: Law, alpha: NDArray, totals: NDArray) -> NDArray:
         table = _unfolded(self.law.costs(alpha), self.classes.count)
@@ -123,17 +133,18 @@ def _folded(totals: NDArray, n_first: int, n_second: int) -> NDArray:
 
 
 def _saturated(chunk: FeatureChunk, taxa: MarginClasses, levels: NDArray, law: BinnedLaw) -> float:
-    x, samples = chunk.x(), chunk.layout.classes
+    x, samples, k = chunk.x(), chunk.layout.classes, law.shape
     assert isinstance(samples, MarginClasses)
-    of_taxa, of_samples = (
-        (levels, taxa.lower, taxa.shares),
-        (chunk.layout.margins, samples.lower, samples.shares),
-    )
-    return _saturated_cells(*x.arrays(), of_taxa, of_samples, law.exposures, law.shape)
+    y, cells = np.unique(x.values, return_counts=True)
+    y = y.astype(float)
+    exact = gammaln(y + k) - gammaln(y + 1) - gammaln(k) - y * np.log1p(k / y) - k * np.log1p(y / k)
+    of_taxa = levels, taxa.lower, taxa.shares
+    of_samples = chunk.layout.margins, samples.lower, samples.shares
+    return cells @ exact - _saturated_by_class(*x.arrays(), of_taxa, of_samples, law.exposures, k)
 
 
 @compiled
-def _saturated_cells(
+def _saturated_by_class(
     indptr: NDArray,
     indices: NDArray,
     counts: NDArray,
@@ -143,18 +154,16 @@ def _saturated_cells(
     shape: float,
 ) -> float:
     """Each axis has its margins, its lower classes and its shares. A zero adds nothing."""
-
-    def at_class(y: float, exposure: float, of_class: float) -> float:
-        odds = y / exposure * of_class / shape
-        return -y * math.log1p(1 / odds) - exposure * shape / of_class * math.log1p(odds)
-
-    total = -len(counts) * math.lgamma(shape)
+    total, log_exposures = 0.0, np.log(exposures)
     for sample in range(len(indptr) - 1):
         v, first, b = samples[0][sample], samples[1][sample], samples[2][sample]
         for k in range(indptr[sample], indptr[sample + 1]):
             y, taxon = np.float64(counts[k]), indices[k]
-            exposure, lower, a = v * taxa[0][taxon], first + taxa[1][taxon], taxa[2][taxon]
-            total += math.lgamma(y + shape) - math.lgamma(y + 1) + at_class(y, exposure, exposure)
+            lower, a = first + taxa[1][taxon], taxa[2][taxon]
+            scale = v * taxa[0][taxon] * shape  # A class's odds are its exposure times y / scale.
+            total += y * math.log(y / scale)
             for step, share in enumerate(((1 - a) * (1 - b), a + b - 2 * a * b, a * b)):
-                total -= share * at_class(y, exposure, exposures[lower + step])
+                exposure = exposures[lower + step]
+                spread = (y + scale / exposure) * math.log(1 + exposure * y / scale)
+                total += share * (y * log_exposures[lower + step] - spread)
     return total

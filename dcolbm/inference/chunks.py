@@ -118,10 +118,8 @@ class FeatureChunk:
     ) -> NDArray:
         """At most `n_blocks` labels, for all the samples or for these."""
         law, x, studies = self.layout.calibration.law, self.x(samples), self.layout.studies
-        x, studies = (
-            x.with_values(law.evened(x.values)),
-            studies if samples is None else studies[samples],
-        )
+        x = x.with_values(law.evened(x.values))
+        studies = studies if samples is None else studies[samples]
         return spectral_labels(x, law.margins, n_blocks, rng, studies)
 
     @cached_property

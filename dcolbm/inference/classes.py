@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dcolbm import tuning
 from dcolbm.inference.features import Features
 
 
@@ -70,9 +69,8 @@ class MarginClasses(Classes):
     shares: NDArray  # and its share in the one above
 
     @classmethod
-    def of(cls, margins: NDArray) -> Self:
+    def of(cls, margins: NDArray, ratio: float) -> Self:
         """The shares keep the mean of 1 / margin."""
-        ratio = tuning.CLASS_RATIO
         lower, rest = np.divmod(np.log(margins / margins.min(), dtype=float) / np.log(ratio), 1)
         shares = (1 - ratio**-rest) / (1 - 1 / ratio)
         return cls(int(lower.max()) + 2, lower=lower.astype(np.int32), shares=shares)

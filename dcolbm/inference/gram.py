@@ -50,11 +50,9 @@ def moments(table: CountTable, scales: NDArray, strata: NDArray, executor: Execu
 def _run_moments(parts: list[tuple[Shard, NDArray, NDArray]], n_taxa: int) -> tuple[NDArray, ...]:
     """The strata that these shards have, and their moments. The draws are less those of zeros."""
     own = np.unique(np.concatenate([strata for _, _, strata in parts]))
-    upper, powers, draws = (
-        np.zeros((n_taxa, n_taxa)),
-        np.zeros((4, len(own), n_taxa)),
-        np.zeros(n_taxa),
-    )
+    upper = np.zeros((n_taxa, n_taxa))
+    powers = np.zeros((4, len(own), n_taxa))
+    draws = np.zeros(n_taxa)
     for shard, scales, strata in parts:
         cells = widened(shard.load(), shard.taxa, n_taxa).sorted_indices()
         reads = _reads(cells, scales)
@@ -85,7 +83,7 @@ def _add_moments(
     upper: NDArray,
     powers: NDArray,
 ) -> None:
-    """SciPy's sparse product takes both triangles, and builds a sparse result: it is far slower."""
+    """Into one dense triangle, where SciPy's product would build both, as a sparse array."""
     for sample, stratum in enumerate(strata):
         for k in range(indptr[sample], indptr[sample + 1]):
             row = upper[indices[k]]

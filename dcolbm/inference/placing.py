@@ -15,7 +15,7 @@ from dcolbm.inference.divergence import divergences
 from dcolbm.inference.effects import Effects, StudyEffects
 from dcolbm.inference.params import Params
 from dcolbm.inference.problem import Problem
-from dcolbm.inference.shape import excess
+from dcolbm.inference.shape import sample_excess
 from dcolbm.inference.sweep import sample_profiles, sample_weights, sweep
 from dcolbm.model.calibration import Calibration
 from dcolbm.model.misfit import misfit
@@ -61,7 +61,7 @@ class FittedBlocks:
             for alpha in (np.ones_like(self.alpha), self.alpha):
                 for _ in range(tuning.NEW_MARGIN_STEPS):
                     params = replace(self._params(problem.effects, rho), alpha=alpha)
-                    factors = excess(*sample_profiles(problem, params), alpha.T)
+                    factors = sample_excess(problem, params)[0]
                     problem = problem_with(sample_margins=problem.sample_margins * factors)
         params = self._params(problem.effects, rho)
         if shrinkage is not None:

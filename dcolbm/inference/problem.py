@@ -74,7 +74,7 @@ class Problem:
                 poisson = replace(calibration, law=Poisson(law.margins))
                 plain = cls.of(table, poisson, executor, studies=studies, margins=margins)
                 margins, sample_margins = plain.effects.margins.by_study(), plain.sample_margins
-            classes = MarginClasses.of(sample_margins)
+            classes = MarginClasses.of(sample_margins, law.class_ratio)
         pairs = missing_pairs(table, studies, executor)
         shares, design = np.zeros(len(pairs)), priors[SAMPLES].design()
         # With missing cells, u and v each depend on the other.
@@ -93,7 +93,7 @@ class Problem:
         v = measured.sample_margins if sample_margins is None else sample_margins
         fixed: Effects
         if isinstance(law, NegativeBinomial):
-            fixed = binned = Binned.of(taxon_margins, measured.totals, v, law.shape)
+            fixed = binned = Binned.of(taxon_margins, measured.totals, v, law)
             constant = binned.saturated(chunks, executor)
         else:
             fixed = effects.measured(taxon_margins, measured.totals, cells)

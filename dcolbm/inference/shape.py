@@ -13,12 +13,11 @@ from scipy.sparse import csr_array
 
 from dcolbm import tuning
 from dcolbm.inference.binning import Binned
-from dcolbm.inference.em import from_stats
-from dcolbm.inference.params import Fit
+from dcolbm.inference.em import from_memberships, from_stats
+from dcolbm.inference.params import Fit, Params
 from dcolbm.inference.problem import Problem
 from dcolbm.inference.sweep import (
     sample_profiles,
-    sample_stats,
     sample_weights,
     sweep,
     taxon_profiles,
@@ -34,43 +33,60 @@ def binned_totals(fit: Fit) -> BinnedTotals:
 
 
 def refitted(problem: Problem, fit: Fit, executor: Executor) -> tuple[Problem, Fit]:
-    """With the best shape for this fit, and margins that are a step nearer their best."""
-    law = NegativeBinomial(problem.law.margins, shape=_best_shape(problem.pilot, fit))
-    of_samples = sample_profiles(problem, fit, executor)
-    u, v, eta = problem.effects.margins.by_study(), problem.sample_margins, of_samples[2]
-    if law.margins:
-        of_taxon_blocks, of_sample_blocks = _levels(binned_totals(fit))
-        factors = excess(*taxon_profiles(fit), fit.alpha) * (fit.tau @ of_taxon_blocks)
-        u = csr_array(u.multiply(factors[:, None]))
-        v = v * excess(*of_samples, fit.alpha.T) * (eta @ of_sample_blocks)
-        u, v = u / u.sum(), v * u.sum()
-    problem = Problem.of(
-        problem.table,
-        replace(problem.calibration, law=law),
-        executor,
-        priors=problem.priors,
-        margins=u,
-        sample_margins=v,
-    )
-    return problem, from_stats(problem, fit.tau, sample_stats(problem, eta, executor))
+    """With the best shape for this fit, and margins that are a step nearer their best.
 
-
-def excess(sums: NDArray, exposure: NDArray, memberships: NDArray, alpha: NDArray) -> NDArray:
-    """Each node's weighted counts over their means, which is 1 at its best margin."""
-    expected = (exposure * (memberships @ alpha)).sum(axis=1)
-    return sums.sum(axis=1, dtype=float) / np.maximum(expected, 1e-30)
-
-
-def _levels(totals: BinnedTotals) -> tuple[NDArray, NDArray]:
-    """Each block's α over all the other axis, which belongs in its members' margins.
-
-    Two blocks that differ by a constant factor then don't differ, and can be merged.
+    The step is damped until it gains, as a taxon and a sample may both rise to meet one count.
     """
-    rows, columns, whole = (
-        totals.law.mean(totals.sums.sum(axis=axes), totals.exposure.sum(axis=axes))
-        for axes in (1, 0, (0, 1))
+    assert isinstance(problem.law, NegativeBinomial)
+    law = replace(problem.law, shape=_best_shape(problem.pilot, fit))
+    of_samples, eta = sample_excess(problem, fit, executor)
+    of_taxa = _taxon_excess(fit)
+    for share in (*tuning.DAMPED_STEPS, 0) if law.margins else (0,):
+        u = csr_array(problem.effects.margins.by_study().multiply(of_taxa[:, None] ** share))
+        v = problem.sample_margins * of_samples**share
+        total = u.sum() if law.margins else 1
+        moved = _under(problem, law, u / total, v * total, executor)
+        tried = from_memberships(moved, fit.tau, eta, executor=executor)
+        if tried.elbo > fit.elbo:
+            break
+    return moved, tried
+
+
+def reclassed(problem: Problem, ratio: float, executor: Executor) -> Problem:
+    """With the same margins, in classes that are this far apart."""
+    assert isinstance(problem.law, NegativeBinomial)
+    u, v = problem.effects.margins.by_study(), problem.sample_margins
+    return _under(problem, replace(problem.law, class_ratio=ratio), u, v, executor)
+
+
+def _under(
+    problem: Problem, law: NegativeBinomial, u: csr_array, v: NDArray, executor: Executor
+) -> Problem:
+    calibration = replace(problem.calibration, law=law)
+    return Problem.of(
+        problem.table, calibration, executor, priors=problem.priors, margins=u, sample_margins=v
     )
-    return rows / whole, columns
+
+
+def sample_excess(
+    problem: Problem, params: Params, executor: Executor = SERIAL
+) -> tuple[NDArray, NDArray]:
+    """Each sample's weighted counts over their means, which is 1 at its best margin, and η."""
+    sums, means, eta = sample_profiles(problem, params, executor, _mean_weights(params))
+    return _excess(sums, means), eta
+
+
+def _taxon_excess(fit: Fit) -> NDArray:
+    return _excess(*taxon_profiles(fit, exposure_weights=_mean_weights(fit))[:2])
+
+
+def _mean_weights(params: Params) -> NDArray:
+    assert isinstance(params.effects, Binned)
+    return params.effects.mean_weights(params.alpha)
+
+
+def _excess(sums: NDArray, means: NDArray) -> NDArray:
+    return sums.sum(axis=1, dtype=float) / np.maximum(means.sum(axis=1, dtype=float), 1e-30)
 
 
 def _best_shape(pilot: Problem, fit: Fit) -> float:

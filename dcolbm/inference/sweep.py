@@ -46,12 +46,8 @@ _Sums = tuple[NDArray, NDArray, float]  # features, their sums by block, and the
 
 def sample_weights(problem: Problem, params: Params) -> NDArray:
     """What each feature of a sample adds to its log-memberships, (n_features, R)."""
-    law, n_taxa, effects, classes = (
-        problem.law,
-        len(params.tau),
-        params.effects,
-        problem.layout.classes,
-    )
+    law, classes = problem.law, problem.layout.classes
+    n_taxa, effects = len(params.tau), params.effects
     gain = kernels.centred(effects.gains(law, params.alpha), classes)
     weights = np.empty((problem.layout.n_features, gain.shape[1]), np.float32)
     effects.classes.times(params.tau, gain, out=weights[:n_taxa])
@@ -205,15 +201,21 @@ def _chunk_sums(chunk: FeatureChunk, eta: NDArray | csr_array) -> NDArray:
 
 
 def sample_profiles(
-    problem: Problem, params: Params, executor: Executor = SERIAL
+    problem: Problem,
+    params: Params,
+    executor: Executor = SERIAL,
+    exposure_weights: NDArray | None = None,
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Each sample's Σ x and exposure in each taxon block, and its memberships.
 
-    Densities count as factors on the exposure, which is near enough to rank moves by.
+    Densities count as factors on the exposure, which is near enough to rank moves by. Where
+    cells have weights, their exposure may be given others.
     """
     weights, effects = sample_weights(problem, params), params.effects
     exposure = effects.densities[:, None] * params.taxon_exposure
-    cell_weights = effects.cell_weights(params.alpha)
+    cell_weights = [
+        None if each is None else each.T for each in _cell_weights(params, exposure_weights)
+    ]
     tasks = (
         (
             chunk,
@@ -223,7 +225,7 @@ def sample_profiles(
                 exposure,
                 chunk.columns[len(chunk.taxa) :][: chunk.layout.n_exposures] - len(params.tau),
             ),
-            None if cell_weights is None else cell_weights.T,
+            cell_weights,
         )
         for chunk in problem.chunks
     )
@@ -236,21 +238,30 @@ def _profiles(
     weights: NDArray,
     taxa: tuple[Classes, NDArray],
     exposure: NDArray,
-    cell_weights: NDArray | None,
+    cell_weights: list[NDArray | None],
 ) -> tuple[NDArray, ...]:
     features, classes, (taxon_classes, tau) = chunk.features(), chunk.layout.classes, taxa
     totals = taxon_classes.by_block(features, tau), features.times(exposure, len(tau))
     eta = kernels.e_step(features, weights, keep=True, classes=classes)[2]
-    return *(classes.weighted(eta, cell_weights, each, tau.shape[1]) for each in totals), eta
+    weighted = partial(classes.weighted, eta, n_blocks=tau.shape[1])
+    return *map(weighted, cell_weights, totals), eta
 
 
-def taxon_profiles(fit: Fit, taxa: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray]:
+def _cell_weights(params: Params, of_exposure: NDArray | None) -> list[NDArray | None]:
+    """Of Σ x, and of the exposure."""
+    weights = params.effects.cell_weights(params.alpha)
+    return [weights, weights if of_exposure is None else of_exposure]
+
+
+def taxon_profiles(
+    fit: Fit, taxa: NDArray | None = None, exposure_weights: NDArray | None = None
+) -> tuple[NDArray, NDArray, NDArray]:
     """The same for all the taxa, or for these, in each sample block. It needs no sweep."""
     effects = fit.effects
     sums, margins, tau, classes = fit.samples.x, effects.margins.features, fit.tau, effects.classes
     if taxa is not None:
         sums, margins, tau, classes = sums[taxa], margins.part(taxa), tau[taxa], classes[taxa]
     exposure = margins.times(effects.densities[:, None] * fit.samples.exposure)
-    weighted = partial(classes.weighted, tau, effects.cell_weights(fit.alpha))
-    n_blocks = fit.alpha.shape[SAMPLES]
-    return weighted(sums.astype(np.float32), n_blocks), weighted(exposure, n_blocks), tau
+    weighted = partial(classes.weighted, tau, n_blocks=fit.alpha.shape[SAMPLES])
+    of_sums, of_exposure = _cell_weights(fit, exposure_weights)
+    return weighted(of_sums, sums.astype(np.float32)), weighted(of_exposure, exposure), tau

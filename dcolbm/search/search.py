@@ -12,6 +12,7 @@ from dcolbm.arrays import indicator
 from dcolbm.inference.em import Stop, em, from_memberships, from_stats, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, Problem
+from dcolbm.inference.shape import reclassed
 from dcolbm.inference.sweep import sample_stats
 from dcolbm.model.agreement import adjusted_rand
 from dcolbm.model.laws import NegativeBinomial
@@ -23,7 +24,7 @@ from dcolbm.search.moves import Moves
 from dcolbm.search.pruning import pruned
 from dcolbm.search.rare import with_rare_blocks
 from dcolbm.search.restarts import Start, run_restarts
-from dcolbm.search.settling import settled, without_false_blocks
+from dcolbm.search.settling import in_fine_classes, settled, without_false_blocks
 from dcolbm.search.starts import on_all_taxa, spectral_start
 from dcolbm.search.strength import with_tree_prior
 
@@ -82,11 +83,15 @@ def _climbed(problem: Problem, config: SearchConfig, executor: Executor) -> Sear
 
 
 def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> Search:
-    """A quick fit gives the shape and the margins for the search, whose end gives better ones."""
+    """A quick fit gives the shape and the margins for the search, whose end gives better ones.
+
+    Its cost grows with the number of classes, so those are coarse until the blocks are found.
+    """
     goal, rng = config.goal.on(problem), np.random.default_rng([config.seed, 6])
     config.say("Estimating the shape and the margins")
-    plain = settled(problem, single_block(problem, executor), Goal(most=(1, 1)), rng, executor)
-    problem, null = plain
+    problem = reclassed(problem, tuning.SEARCH_CLASS_RATIO, executor)
+    single = Goal(most=(1, 1))
+    problem, null = plain = settled(problem, single_block(problem, executor), single, rng, executor)
     if config.start:
         start = from_memberships(problem, *config.start, executor=executor)
     else:
@@ -96,6 +101,9 @@ def _with_shape(problem: Problem, config: SearchConfig, executor: Executor) -> S
     found = _climbed(settled(problem, start, goal, rng, executor)[0], brief, executor)
     best = settled(found.solution.problem, found.solution.fit, goal, rng, executor)
     best = without_false_blocks(*best, goal, rng, executor)
+
+    plain = in_fine_classes(*plain, single, rng, executor)
+    best, null = in_fine_classes(*best, goal, rng, executor), plain[1]
     problem, fit = max(best, plain, key=lambda each: goal.score(each[1]))
     solution = finish(problem, goal, fit, null.elbo, config.seed, executor)
     return replace(found, solution=solution, null=null)

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from dcolbm import tuning
-from dcolbm.inference.em import Stop, em, single_block
+from dcolbm.inference.em import Stop, em, from_memberships, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.shape import refitted
+from dcolbm.inference.shape import reclassed, refitted
+from dcolbm.inference.sweep import fitted_memberships
 from dcolbm.model.laws import NegativeBinomial
 from dcolbm.parallel.executor import Executor
 from dcolbm.search.climb import Climb
@@ -48,6 +49,16 @@ def without_false_blocks(
                 continue
         axes.pop(0)
     return problem, fit
+
+
+def in_fine_classes(
+    problem: Problem, fit: Fit, goal: Goal, rng: np.random.Generator, executor: Executor
+) -> tuple[Problem, Fit]:
+    """These blocks, settled in the classes that a result has. They may merge, but not split."""
+    fine = reclassed(problem, tuning.CLASS_RATIO, executor)
+    eta = fitted_memberships(problem, fit, executor)
+    start = from_memberships(fine, fit.tau, eta, executor=executor)
+    return settled(fine, start, replace(goal, most=fit.blocks), rng, executor)
 
 
 def _change(before: Problem, after: Problem) -> float:

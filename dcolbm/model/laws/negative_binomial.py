@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from dcolbm import tuning
 from dcolbm.model.laws.poisson import Poisson
 
 
@@ -19,6 +20,7 @@ class NegativeBinomial(Poisson):
 
     name = "negative-binomial"
     shape: float = 1.0  # k
+    class_ratio: float = tuning.CLASS_RATIO  # of neighbouring classes of a margin
 
     def evened(self, values: NDArray) -> NDArray:
         return np.sqrt(values)

@@ -172,7 +172,7 @@ class InputOptions(Options):
     @property
     def reads_network(self) -> bool:
         """Only then is a table taken for a list of edges, and every id for a node."""
-        return self.format == "edges" or getattr(self, "unipartite", False)
+        return self.format == "edges" or (isinstance(self, ModelOptions) and self.unipartite)
 
     def reading_flags(self) -> dict[str, Any]:
         """Those that were given to say how a table's file is read."""

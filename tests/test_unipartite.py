@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import dcolbm
 from bench import family, planted
+from dcolbm import tuning
 from dcolbm.data.graph import Graph
 from dcolbm.inference.em import Stop, em, from_nodes, taxon_e_step, taxon_features
 from dcolbm.inference.problem import Problem
@@ -210,6 +211,38 @@ def test_lists_of_edges_may_be_frames_or_parquet_and_may_repeat(tmp_path):
     assert fit(unnamed, value_column="visits").record.bicl == expected
     with pytest.raises(dcolbm.InputError, match="'visits' beside its edges"):
         fit(unnamed)
+
+
+def test_numbered_nodes_are_the_same_as_whole_numbers_and_as_floats(tmp_path):
+    edges = listed(network(APART, 45, 3)[0])
+    ends = {end: edges[end].str[1:].astype(int) for end in ("source", "target")}
+    clean, mixed = pd.DataFrame(ends), pd.DataFrame(ends).astype({"source": float})
+    mixed.to_csv(tmp_path / "edges.csv", index=False)
+    for given in (mixed, tmp_path / "edges.csv"):
+        pd.testing.assert_frame_equal(fit(given).taxa, fit(clean).taxa)
+    versions = pd.DataFrame({"source": ["1", "1", "1.1"], "target": ["1.0", "1.1", "1.10"]})
+    assert set(fit(versions, directed=False).taxa["taxon_id"]) == {"1", "1.0", "1.1", "1.10"}
+
+
+def test_a_hub_is_no_total_but_the_sums_of_a_square_are(tmp_path):
+    pairs = [("Total", leaf) for leaf in "abcd"] + [("x", "a"), ("x", "b"), ("y", "c"), ("y", "d")]
+    pd.DataFrame(pairs, columns=["source", "target"]).to_csv(tmp_path / "edges.csv", index=False)
+    assert set(fit(tmp_path / "edges.csv", directed=True).taxa["taxon_id"]) == {"Total", *"abcdxy"}
+    square = network(APART, 30, 0)[0]
+    summed = square.assign(Total=square.sum(axis=1))
+    pd.concat([summed, summed.sum().to_frame("Total").T]).to_csv(tmp_path / "square.csv")
+    assert list(fit(tmp_path / "square.csv").taxa["taxon_id"]) == list(square.index)
+
+
+def test_the_networks_of_a_collection_hide_cells_at_one_rate(monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_HIDDEN", 600)
+    networks = network(0.8 - APART, 60, 1)[0], network(APART, 180, 2)[0]
+    options = {"model": "iid", "partition": True, "hold_out": 0.2, "resamples": 0}
+    found = dcolbm.collection(*networks, unipartite=True, **options)
+    assert len(found.groups) == 2
+    scores = found.summary["held_out"]
+    assert scores["n_zeros"] + scores["n_nonzero"] == pytest.approx(600, rel=0.15)  # a pair once
+    assert scores["deviance"] < scores["null_deviance"] and scores["n_nonzero_unscored"] == 0
 
 
 def test_only_a_network_is_read_as_one(tmp_path):

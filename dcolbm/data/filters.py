@@ -1,6 +1,7 @@
 """Choosing taxa by lineage and samples by metadata."""
 
 import re
+from collections.abc import Iterator
 from typing import TypedDict
 
 import numpy as np
@@ -12,7 +13,7 @@ from dcolbm.data.totals import Totals
 from dcolbm.errors import InputError, examples
 from dcolbm.io import lineages
 from dcolbm.io.metadata import find_column
-from dcolbm.options import listed_names
+from dcolbm.options import SieveOptions, listed_names
 
 UNDESCRIBED = "not in the metadata"
 
@@ -35,9 +36,24 @@ def meets(metadata: pd.DataFrame, condition: str) -> NDArray:
     return folded.isin([value.casefold() for value in values]).to_numpy()
 
 
-def undescribed(metadata: pd.DataFrame, condition: str) -> NDArray:
-    """The samples that have no row where a condition's column is. An empty cell is a value."""
-    return metadata[find_column(metadata, condition.partition("=")[0].strip())].isna().to_numpy()
+def unwanted_samples(
+    metadata: pd.DataFrame, options: SieveOptions
+) -> Iterator[tuple[str, NDArray]]:
+    """The reason and the samples of each condition, after those with no row where its column is.
+
+    Any of those may be one that is to go. An empty cell is a value.
+    """
+    for word, conditions in (("keep", options.keep_samples), ("drop", options.drop_samples)):
+        for condition in conditions:
+            met = meets(metadata, condition)
+            column = metadata[find_column(metadata, condition.partition("=")[0].strip())]
+            yield UNDESCRIBED, column.isna().to_numpy() & ~met
+            yield f"{word}-samples {condition}", met != (word == "keep")
+
+
+def too_rare(prevalence: NDArray, least: float, n_samples: int) -> NDArray:
+    """`least` is a number of samples or, below 1, a share of them."""
+    return prevalence < (least * n_samples if least < 1 else least)
 
 
 def within(dataset: Dataset, name: str) -> NDArray:

@@ -11,6 +11,8 @@ from dcolbm.arrays import distinct, lookup
 from dcolbm.data.shard import Shard, Source, crc32s, widened
 from dcolbm.data.table import CountTable
 
+Rates = tuple[float, float]  # of the zeros, and of the non-zeros
+
 
 @dataclass(frozen=True)
 class Hidden:
@@ -19,7 +21,7 @@ class Hidden:
     taxa: NDArray
     samples: NDArray
     values: NDArray
-    rates: tuple[float, float]  # of the zeros, and of the non-zeros
+    rates: Rates
 
     def renumbered(self, taxa: NDArray, samples: NDArray) -> "Hidden":
         """By new positions for the taxa and the samples, with -1 for those that are gone."""
@@ -78,15 +80,18 @@ def restored(table: CountTable, hidden: Hidden | None) -> CountTable:
     return CountTable(shards, table.n_taxa)
 
 
+def hiding_rates(share: float, n_cells: float, n_nonzero: float) -> Rates:
+    """The `share`, or less if that would be very many cells."""
+    counts = n_cells - n_nonzero, n_nonzero
+    of_zeros, of_nonzero = (min(share, tuning.MOST_HIDDEN / max(count, 1)) for count in counts)
+    return of_zeros, of_nonzero
+
+
 def hide(
-    table: CountTable, n_nonzero: int, share: float, seed: int, eligible: NDArray
+    table: CountTable, rates: Rates, seed: int, eligible: NDArray
 ) -> tuple[CountTable, Hidden]:
-    """The table with a `share` of the `eligible` samples' cells missing, and those cells."""
-    n_zeros = table.n_taxa * table.n_samples - n_nonzero
-    zero_rate, nonzero_rate = (
-        min(share, tuning.MOST_HIDDEN / max(count * eligible.mean(), 1))
-        for count in (n_zeros, n_nonzero)
-    )
+    """The table with some of the `eligible` samples' cells missing, and those cells."""
+    zero_rate, nonzero_rate = rates
     rng, shards, parts, first = np.random.default_rng([seed, 3]), [], [], 0
     for shard, own in zip(table.shards, table.per_shard(eligible), strict=True):
         cells, missing = (widened(each, shard.taxa, table.n_taxa) for each in shard.load_masked())
@@ -103,7 +108,6 @@ def hide(
         hidden = (rows, np.searchsorted(columns, taxa).astype(np.int32))
         shards.append(Shard.whole(_Masked(*sizes, shard, columns, hidden), shard.counts, columns))
     taxa, samples, values = map(np.concatenate, zip(*parts, strict=True))
-    rates = (zero_rate, nonzero_rate)
     return CountTable(shards, table.n_taxa), Hidden(taxa, samples, values, rates)
 
 

@@ -128,6 +128,8 @@ def split(dataset: Dataset, selection: Selection, by: str | None, executor: Exec
 
 
 def _listed(listing: Listing, rows: NDArray, tables: NDArray, nodes: NDArray) -> Listing:
-    ids, facts = (frame.iloc[rows].reset_index(drop=True) for frame in (listing.ids, listing.facts))
-    facts["reason"] = facts["reason"].mask((nodes < 0) & listing.fitted[rows], "no reads")
-    return Listing(ids.assign(table=tables), facts, nodes, listing.filtered[rows])
+    own = listing[rows]
+    reasons = own.facts["reason"].mask((nodes < 0) & own.fitted, "no reads")
+    return Listing(
+        own.ids.assign(table=tables), own.facts.assign(reason=reasons), nodes, own.filtered
+    )

@@ -12,7 +12,7 @@ from dcolbm import tuning
 from dcolbm.arrays import lookup, renumbered
 from dcolbm.data import filters
 from dcolbm.data.dataset import Dataset
-from dcolbm.data.holdout import Hidden, hide
+from dcolbm.data.holdout import Hidden, hide, hiding_rates
 from dcolbm.data.ordering import standard_order
 from dcolbm.data.table import CountTable
 from dcolbm.data.totals import Totals, table_totals
@@ -49,6 +49,10 @@ class Listing:
         """For each node, the position of its first id."""
         return _rows_of(self.nodes)
 
+    def __getitem__(self, rows: NDArray) -> "Listing":
+        ids, facts = (each.iloc[rows].reset_index(drop=True) for each in (self.ids, self.facts))
+        return Listing(ids, facts, self.nodes[rows], self.filtered[rows])
+
 
 def _rows_of(nodes: NDArray) -> NDArray:
     distinct, firsts = np.unique(nodes, return_index=True)
@@ -82,14 +86,9 @@ def select(dataset: Dataset, options: SieveOptions, executor: Executor) -> Selec
     sieve = _Sieve(dataset.table, executor)
     whole, taxon_facts = sieve.totals, {"lineage": dataset.lineages, **dataset.ranks}
     sieve.drop_empty("no reads")
-    for conditions, keep in ((options.keep_samples, True), (options.drop_samples, False)):
-        for condition in conditions:
-            met = filters.meets(dataset.described_samples, condition)
-            unknown = filters.undescribed(dataset.described_samples, condition) & ~met
-            if unknown[sieve.samples.left].any():  # Any of them may be one that is to go.
-                sieve.drop(filters.UNDESCRIBED, samples=unknown[sieve.samples.left])
-            reason = f"{'keep' if keep else 'drop'}-samples {condition}"
-            sieve.drop(reason, samples=met[sieve.samples.left] != keep)
+    for reason, unwanted in filters.unwanted_samples(dataset.described_samples, options):
+        if reason != filters.UNDESCRIBED or unwanted[sieve.samples.left].any():
+            sieve.drop(reason, samples=unwanted[sieve.samples.left])
     for name in listed_names(options.exclude_taxa):
         sieve.drop(f"exclude-taxa {name}", taxa=filters.within(dataset, name)[sieve.taxa.left])
     if least_depth := options.min_depth:
@@ -100,7 +99,7 @@ def select(dataset: Dataset, options: SieveOptions, executor: Executor) -> Selec
         taxon_facts["collapsed_into"] = filters.collapsed(dataset, RANKS.index(options.rank))
         sieve.collapse(f"rank {options.rank}", taxon_facts["collapsed_into"])
     if least := options.min_prevalence:
-        rare = sieve.totals.prevalence < (least * sieve.table.n_samples if least < 1 else least)
+        rare = filters.too_rare(sieve.totals.prevalence, least, sieve.table.n_samples)
         sieve.drop(f"min-prevalence {least:g}", taxa=rare)
     sieve.drop_empty("no reads after the filters")
     sieve.standardise(dataset)
@@ -123,8 +122,9 @@ def _held_out(dataset: Dataset, sieve: "_Sieve", options: FilterOptions) -> Hidd
         eligible = filters.meets(dataset.described_samples, options.hold_out_in)[sieve.samples.rows]
         if not eligible.any():
             raise InputError(f"no fitted sample has {options.hold_out_in}, for --hold-out-in")
-    n_nonzero = int(sieve.totals.prevalence.sum())
-    table, hidden = hide(sieve.table, n_nonzero, options.hold_out, options.seed, eligible)
+    n_nonzero = sieve.totals.prevalence.sum() * eligible.mean()
+    rates = hiding_rates(options.hold_out, sieve.table.n_taxa * eligible.sum(), n_nonzero)
+    table, hidden = hide(sieve.table, rates, options.seed, eligible)
     sieve.take(table)
     taxa, samples = renumbered(sieve.totals.prevalence > 0), renumbered(sieve.totals.by_sample > 0)
     sieve.drop_empty("no reads outside the held-out cells")

@@ -16,7 +16,7 @@ _ENDS = {"node": ["id"], "edge": ["source", "target"]}
 def write_graphml(nodes: pd.DataFrame, edges: pd.DataFrame, path: Path, directed: bool) -> None:
     """The nodes have an `id`, and the edges a `source` and a `target`. The rest are attributes.
 
-    A tree of elements would take a gigabyte for a million edges, so it is written as text.
+    It is written as text, so that a million edges need not be held as a tree of elements.
     """
     tables = {"node": nodes, "edge": edges}
     with path.open("w", encoding="utf-8") as file:

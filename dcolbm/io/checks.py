@@ -25,12 +25,14 @@ def checked(table: Table, options: InputOptions, known: Known) -> Table:
     table = _without_ignored(table, options)
     counted, doubts = _named(table, options.value_column), list[strays.Doubt]()
     _warn_of_idle_flags(table, options, counted)
-    of_samples = not options.reads_network
-    if table.mixed and of_samples:
-        table, doubts = strays.without_strays(table, counted, known)
-    if "level" not in table.source and of_samples:
-        table = stacks.unstacked(table)
-    table = sums.without_totals(table, counted)
+    if not options.reads_network:
+        if table.mixed:
+            table, doubts = strays.without_strays(table, counted, known)
+        if "level" not in table.source:
+            table = stacks.unstacked(table)
+        table = sums.without_totals(table, counted, unnamed=table.mixed)
+    elif table.source.get("orientation") != "long":  # A list of edges has no totals.
+        table = sums.without_totals(table, counted, unnamed=False)
     strays.refuse(doubts, table)
     _check_values(table)
     lineages = _lineages(table, options)

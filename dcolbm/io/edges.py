@@ -1,6 +1,8 @@
 """The columns of a list of edges, and its cells."""
 
+import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ LAYOUTS = (
 )
 LOOSE_END = "has a row with no source or no target"
 _ENDS = (("source", "target"), ("from", "to"), ("node1", "node2"), ("var1", "var2"))
+_WHOLE_NUMBER = re.compile(r"(-?\d+)([.,]0+)?")
 _WEIGHTS = ("weight", "weights", "count", "counts", "n", "value", "freq", "frequency")
 
 
@@ -57,15 +60,20 @@ def columns_of(
     return keys.index(pair[0]), keys.index(pair[1]), weights[0] if weights else None
 
 
-def summed(cells: Cells) -> Cells:
-    """An edge that is listed again weighs more."""
-    given, result = np.concatenate([np.zeros(0, CELL), *cells]), Cells(cells.may_spill)
-    edges = coo_array(
-        (given["value"], (given["taxon"], given["sample"])), (max(cells.extent.values()),) * 2
-    )
+def network_of(ids: list[str], cells: Cells, source: dict[str, Any]) -> Table:
+    """An edge that is listed again weighs more.
+
+    A program may hold one column of numbered nodes as floats, so among those `1.0` is `1`.
+    """
+    numbers = [found[1] for found in map(_WHOLE_NUMBER.fullmatch, ids) if found]
+    ids = numbers if len(numbers) == len(ids) else ids
+    codes, nodes = pd.factorize(np.array(ids, object))
+    given, summed = np.concatenate([np.zeros(0, CELL), *cells]), Cells(cells.may_spill)
+    ends = codes[given["taxon"]], codes[given["sample"]]
+    edges = coo_array((given["value"], ends), (len(nodes),) * 2)
     edges.sum_duplicates()
-    result.add(edges.row, edges.col, edges.data)
-    return result
+    summed.add(edges.row, edges.col, edges.data)
+    return Table(list(nodes), list(nodes), summed, source=source)
 
 
 def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
@@ -91,7 +99,7 @@ def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
         "evidence": "the format",
     }
     facts |= {} if weight is None else {"value_column": header[weight]}
-    table = Table(list(map(str, ids)), list(map(str, ids)), summed(cells), source=facts)
+    table = network_of(list(map(str, ids)), cells, facts)
     table.leave_out(
         UNUSED, [name for k, name in enumerate(header) if k not in (source, target, weight)]
     )

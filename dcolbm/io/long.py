@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.errors import InputError
-from dcolbm.io.edges import LOOSE_END, summed
+from dcolbm.io.edges import LOOSE_END, network_of
 from dcolbm.io.file import TableFile
 from dcolbm.io.header import is_comment
 from dcolbm.io.headings import UNTITLED
@@ -40,10 +40,8 @@ def read(file: TableFile, layout: Layout) -> Table:
     grid, numbers = file.grid, Numbers()
 
     def chunks() -> Iterator[Chunk]:
-        records, least = (
-            grid.records(is_comment),
-            max(layout.taxon * layout.square, layout.sample, layout.value or 0) + 1,
-        )
+        records = grid.records(is_comment)
+        least = max(layout.taxon * layout.square, layout.sample, layout.value or 0) + 1
         # As tuples, which the garbage collector leaves alone.
         numbered = ((*grid.padded(number, cells, least), number) for number, cells in records)
         while rows := list(islice(numbered, tuning.READ_ROWS)):
@@ -72,11 +70,13 @@ def gather(
         ids = layout.ids_of(frame) if layout.ids_of else frame[layout.taxon]
         cells.add(taxa.add(ids, frame), samples.add(frame[layout.sample], frame), values)
 
-    if layout.square and "" in taxa.places:
-        raise InputError(LOOSE_END)
-    cells = summed(cells) if layout.square else cells
     source = {"format": f"{layout.name} ({container})", "orientation": "long"}
-    table = Table(list(taxa.places), list(samples.places), cells, source=source)
+    if not layout.square:
+        table = Table(list(taxa.places), list(samples.places), cells, source=source)
+    elif "" in taxa.places:
+        raise InputError(LOOSE_END)
+    else:
+        table = network_of(list(taxa.places), cells, source)
     of_samples = [
         k for k in samples.notes if not (k in taxa.notes and is_taxonomy_column(key(header[k])))
     ]

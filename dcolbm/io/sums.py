@@ -13,8 +13,8 @@ _ROUNDING = 1e-3
 _FEWEST_TERMS, _FEWEST_SUMS = 2, 3
 
 
-def without_totals(table: Table, kept: set[str]) -> Table:
-    """Where a table's lines may be `mixed`, a total needs no name. Those named in `kept` stay."""
+def without_totals(table: Table, kept: set[str], unnamed: bool) -> Table:
+    """A total may have to go by its name, or may be `unnamed`. Those named in `kept` stay."""
     totals = dict(zip(AXES, table.totals(), strict=True))
     found = {axis: np.zeros(len(totals[axis]), bool) for axis in AXES}
     for axis, other in (AXES, AXES[::-1]):
@@ -22,7 +22,7 @@ def without_totals(table: Table, kept: set[str]) -> Table:
         telling = (own > 0).sum() > _FEWEST_TERMS and (totals[other] > 0).sum() >= _FEWEST_SUMS
         for k in np.flatnonzero(np.isclose(2 * own, own.sum(), rtol=_ROUNDING)):
             named = TOTAL_HEADING.fullmatch(spelt := key(ids[k])) or spelt in ("sum", "sums", "all")
-            if ids[k] not in kept and (named or (table.mixed and telling)):
+            if ids[k] not in kept and (named or (unnamed and telling)):
                 found[axis][k] = adds_up(table, axis, int(k))
     return table.without(TOTAL, found["taxon"], found["sample"])
 

@@ -51,10 +51,8 @@ def fit_collection(
     ):
         parts = (Networks if options.unipartite else _Tables).of(dataset, options, executor)
         config = SearchConfig(parts.goal, options.seed, options.restarts)
-        fitter, everything = (
-            GroupFitter(parts.members, config, executor),
-            tuple(range(len(parts.names))),
-        )
+        fitter = GroupFitter(parts.members, config, executor)
+        everything = tuple(range(len(parts.names)))
 
         groupings = _groupings(fitter, variants, options)
         scores = {
@@ -129,12 +127,8 @@ class _Tables:
         model = result_of(
             found, appraisal, listings, own.metadata, own.depths, own.hidden, inputs, executor
         )
-        model = model.recording(**facts)
-        return (
-            with_findings(model, problem, own.depths, own.hidden, executor),
-            own.hidden,
-            own.depths,
-        )
+        model = with_findings(model.recording(**facts), problem, own.depths, own.hidden, executor)
+        return model, own.hidden, own.depths
 
 
 def _variants(options: CollectionOptions, law: Law) -> list[Variant]:

@@ -14,7 +14,7 @@ from dcolbm.data.ancestry import Ancestry, ancestry_of
 from dcolbm.data.covariates import sample_prior, taxon_prior
 from dcolbm.data.dataset import Dataset
 from dcolbm.data.holdout import Hidden
-from dcolbm.data.nodes import Nodes, joined, node_selection, nodes_of
+from dcolbm.data.nodes import Nodes, hidden_cells, joined, node_selection, nodes_of
 from dcolbm.data.selection import Selection
 from dcolbm.data.squares import Square
 from dcolbm.errors import InputError
@@ -108,12 +108,12 @@ class Networks:
         executor: Executor,
     ) -> tuple[Result, Hidden | None, Depths]:
         parts, names = [self.nodes[k] for k in group], [self.names[k] for k in group]
-        taxa, samples, hidden = joined(parts, names)
+        taxa, samples = joined(parts, names)
         metadata = pd.concat([self.dataset.metadata.iloc[part.sample_rows] for part in parts])
         metadata = metadata.assign(table=samples.ids["table"].to_numpy())
         stability = node_stability(found.solution, inputs.settings.resamples, executor)
         result = network_result(found, stability, (taxa, samples), metadata, inputs)
-        return result.recording(**facts), hidden, _depths(result)
+        return result.recording(**facts), hidden_cells(self.nodes, group), _depths(result)
 
 
 def _networks(
@@ -122,7 +122,7 @@ def _networks(
     """Under one law. If any is directed, the others' edges go both ways."""
     law, directed = _law(squares, options), any(square.graph.directed for square in squares)
     squares = [replace(each, graph=replace(each.graph, directed=directed)) for each in squares]
-    nodes = [nodes_of(square, dataset, law, options) for square in squares]
+    nodes = nodes_of(squares, dataset, law, options)
     _log.info(
         "The edges are %s, and their law is %s", "directed" if directed else "undirected", law.name
     )

@@ -1,12 +1,15 @@
 """What every figure shares. Figures are made without pyplot, so they need no display."""
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from numpy.typing import NDArray
 
 from dcolbm.results.result import Result
 
 GREY = "#bbbbbb"
+Groups = tuple[NDArray, NDArray]  # their sizes and their names
 
 
 def canvas(
@@ -35,6 +38,18 @@ def colour_key(axes: Axes, names: list[str], colours: list[str], title: str | No
         title=title,
         title_fontsize=7,
     )
+
+
+def dividers(axes: Axes, rows: Groups, columns: Groups) -> None:
+    """Lines between the groups of an image's rows and columns, and the names of those with room."""
+    for (sizes, names), line, ticks in (
+        (rows, axes.axhline, axes.set_yticks),
+        (columns, axes.axvline, axes.set_xticks),
+    ):
+        ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 32
+        for end in ends[:-1]:
+            line(end, color="#444444", linewidth=0.4)
+        ticks((ends - sizes / 2)[roomy], names[roomy], fontsize=7)
 
 
 def raw(figure: Figure, model: Result) -> Figure:

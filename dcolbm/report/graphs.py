@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import BlockDescriptions
-from dcolbm.report.canvas import GREY, canvas
+from dcolbm.report.canvas import GREY, canvas, dividers
 from dcolbm.results.network import NetworkResult
 from dcolbm.results.result import Result
 
@@ -22,7 +22,8 @@ def adjacency(model: Result) -> Figure:
     places = np.argsort(blocks)[model.heatmap.taxon_blocks]
     order = np.argsort(places, kind="stable")
     figure, axes = _square(model.heatmap.image[np.ix_(order, order)], "mean edge")
-    _frame(axes, np.bincount(places), model.taxon_axis.numbers[blocks])
+    groups = np.bincount(places), model.taxon_axis.numbers[blocks]
+    dividers(axes, groups, groups)
     _name_ends(axes, model)
     return figure
 
@@ -35,7 +36,8 @@ def connectivity(model: Result) -> Figure:
         model.alpha[np.ix_(order, order)],
         "edges over those expected from the degrees" if law.margins else unit,
     )
-    _frame(axes, np.ones(len(order)), model.taxon_axis.numbers[order])
+    groups = np.ones(len(order)), model.taxon_axis.numbers[order]
+    dividers(axes, groups, groups)
     _name_ends(axes, model)
     return figure
 
@@ -47,7 +49,8 @@ def correlations(network: NetworkResult) -> Figure:
     values = network.correlations.to_numpy() - np.eye(len(order))
     figure, axes = _square(values[np.ix_(order, order)], "correlation", signed=True)
     sizes = np.bincount(modules)[1:]
-    _frame(axes, sizes, np.array([*network.modules["module"], "none"])[: len(sizes)])
+    groups = sizes, np.array([*network.modules["module"], "none"])[: len(sizes)]
+    dividers(axes, groups, groups)
     axes.set(xlabel="taxa, by module", ylabel="taxa, by module")
     return figure
 
@@ -112,15 +115,6 @@ def _square(values: NDArray, label: str, signed: bool = False) -> tuple[Figure, 
         labelsize=8
     )
     return figure, axes
-
-
-def _frame(axes: Axes, sizes: NDArray, names: NDArray) -> None:
-    """Lines between the groups of rows and columns, and the names of those with room."""
-    ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 32
-    for line, ticks in ((axes.axhline, axes.set_yticks), (axes.axvline, axes.set_xticks)):
-        for end in ends[:-1]:
-            line(end, color="#444444", linewidth=0.4)
-        ticks((ends - sizes / 2)[roomy], names[roomy], fontsize=7)
 
 
 def _name_ends(axes: Axes, model: Result) -> None:

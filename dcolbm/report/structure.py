@@ -9,7 +9,7 @@ from dcolbm import tuning
 from dcolbm.analysis.clades import main_blocks
 from dcolbm.analysis.colours import block_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.report.canvas import GREY, adjusted, canvas, colour_key, literal, raw
+from dcolbm.report.canvas import GREY, adjusted, canvas, colour_key, dividers, literal, raw
 from dcolbm.results.result import Result
 
 
@@ -37,17 +37,11 @@ def table(model: Result | BlockDescriptions) -> Figure:
     shown = axes.imshow(
         logs, "Blues", vmin=top - 4, vmax=top, aspect="auto", interpolation="nearest"
     )
-    for k, (own, line, ticks) in enumerate(
-        (
-            (fitted.taxon_axis, axes.axhline, axes.set_yticks),
-            (fitted.sample_axis, axes.axvline, axes.set_xticks),
-        )
-    ):
-        sizes = np.bincount(places[k])
-        ends, roomy = np.cumsum(sizes) - 0.5, sizes >= sizes.sum() / 32
-        for end in ends[:-1]:
-            line(end, color="#444444", linewidth=0.4)
-        ticks((ends - sizes / 2)[roomy], own.numbers[described.order(k)][roomy], fontsize=7)
+    rows, columns = (
+        (np.bincount(places[k]), own.numbers[described.order(k)])
+        for k, own in enumerate((fitted.taxon_axis, fitted.sample_axis))
+    )
+    dividers(axes, rows, columns)
     axes.set(xlabel="samples, by block", ylabel="taxa, by block")
     figure.colorbar(
         shown, figure.add_axes((0.86, 0.3, 0.025, 0.45)), label="log₁₀ relative abundance"

@@ -1,7 +1,9 @@
 """The tree start: fit the counts summed by clade, from the coarsest level down to the taxa."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +38,7 @@ class _Fitted:
 def tree_restart(
     pilot: Problem, goal: Goal, levels: list[Level], effort: float, rng: np.random.Generator
 ) -> Restart:
-    counts, n_taxa = pilot.table.in_memory(missing_as_zero=True), pilot.shape[TAXA]
+    n_taxa, by_clade = pilot.shape[TAXA], _by_clade(pilot)
     coarse, leaves = _worth_fitting(levels, n_taxa), Level("taxa", np.arange(n_taxa))
     path: list[dict[str, Any]] = []
     rows: list[dict[str, Any]] = []
@@ -46,7 +48,7 @@ def tree_restart(
         if level is leaves:
             problem, share = pilot, tuning.WIDE_LEAVES_EFFORT if n_taxa > tuning.WIDE_TAXA else 1
         else:
-            problem, share = _by_clade(pilot, counts, level), tuning.LEVELS_EFFORT / len(coarse)
+            problem, share = by_clade(level), tuning.LEVELS_EFFORT / len(coarse)
         aim, moves = goal.on(problem), moves_on(problem, rng)
         if above is None:
             start = spectral_start(
@@ -64,9 +66,13 @@ def tree_restart(
     return replace(end, path=path, levels=rows)
 
 
-def _by_clade(pilot: Problem, counts: CountTable, level: Level) -> Problem:
-    if pilot.ties:
-        return Problem.of_graphs([pilot.ties.graphs[0].summed(level.clades)], Poisson())
+def _by_clade(pilot: Problem) -> Callable[[Level], Problem]:
+    if ties := pilot.ties:
+        return lambda level: Problem.of_graphs([ties.graphs[0].summed(level.clades)], Poisson())
+    return partial(_table_by_clade, pilot, pilot.table.in_memory(missing_as_zero=True))
+
+
+def _table_by_clade(pilot: Problem, counts: CountTable, level: Level) -> Problem:
     table = counts.grouped(level.clades).in_memory()
     return Problem.of(
         table,

@@ -74,8 +74,6 @@ def surely_linked(ends: NDArray, p_values: NDArray, n_nodes: int, fdr: float) ->
     sure = np.bincount(
         ends[:, p_values * n_nodes * (n_nodes - 1) / 2 <= fdr].ravel(), minlength=n_nodes
     )
-    degrees, false = (
-        np.bincount(ends.ravel(), minlength=n_nodes),
-        p_values.max(initial=0) * (n_nodes - 1),
-    )
+    degrees = np.bincount(ends.ravel(), minlength=n_nodes)
+    false = p_values.max(initial=0) * (n_nodes - 1)
     return (sure > 0) | (pdtr(degrees - 1, false) >= tuning.LINKED_CONFIDENCE)

@@ -99,7 +99,9 @@ class NodeMoves(Moves):
     """
 
     def cleave(self, fit: Fit, count: int) -> Fit:
-        return from_nodes(self.problem, self._cleft(fit, count))
+        assert self.problem.ties
+        halves = partial(self.problem.ties.spectral_labels, self.problem.law, 2, self.rng)
+        return from_nodes(self.problem, _cleft(fit.tau, halves, count, self.rng))
 
     def forget(self, fit: Fit) -> Fit:
         return from_nodes(self.problem, self._blurred(fit.tau))
@@ -114,11 +116,6 @@ class NodeMoves(Moves):
         price = problem.penalty((n_blocks + 1,) * 2) - problem.penalty(fit.blocks)
         tau = move(mixture, _Choice(least, most, price, jitter, self.rng), fit.tau, None)
         return fit if tau is None else from_nodes(problem, tau)
-
-    def _cleft(self, fit: Fit, count: int) -> NDArray:
-        assert self.problem.ties
-        halves = partial(self.problem.ties.spectral_labels, self.problem.law, 2, self.rng)
-        return _cleft(fit.tau, halves, count, self.rng)
 
     @cached_property
     def _guides(self) -> None:

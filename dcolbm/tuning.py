@@ -57,6 +57,7 @@ TASKS_AHEAD = 8  # For each slot: enough to keep it busy, without every result i
 FAN_IN = 4  # Sums are combined on the workers so many at a time, so that few reach the driver.
 CACHE_SHARE = 0.3  # Of the memory. The rest is for libraries, the task and the shard being loaded.
 LEAST_MEMORY_MB = 400  # What a worker's libraries alone take.
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # Of garbage. Python's 700 cost a short command a tenth more.
 TRIM_AFTER_SECONDS = 0.5  # Handing memory back takes milliseconds, which a short step would feel.
 
 # Waiting for a cluster

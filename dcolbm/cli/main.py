@@ -1,5 +1,7 @@
 """The `dcolbm` command."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -8,6 +10,7 @@ from typing import Any
 import click
 
 import dcolbm
+from dcolbm import tuning
 from dcolbm.cli.flags import flags, output
 from dcolbm.cli.progress import showing_progress
 from dcolbm.errors import InputError, examples, first_line, needing
@@ -282,4 +285,7 @@ def _readable(value: Any) -> str:
 def main() -> None:
     # A batch scheduler's SIGTERM should clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Imports leave a great many objects and no garbage, which the collector need not walk again.
+    gc.set_threshold(tuning.OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     commands()

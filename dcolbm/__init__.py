@@ -20,6 +20,7 @@ _HOMES = {
     "CognitiveMap": "model.cognitive_map",
     "network": "api.networks",
     "Network": "api.networks",
+    "write_report": "api.reporting",
     "load": "api.model",
     "Model": "api.model",
     "Collection": "api.model",

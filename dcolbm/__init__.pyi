@@ -14,6 +14,7 @@ from dcolbm.api.model import Collection as Collection
 from dcolbm.api.model import Model as Model
 from dcolbm.api.model import load as load
 from dcolbm.api.networks import Network as Network
+from dcolbm.api.reporting import write_report as write_report
 from dcolbm.api.tables import open_store as open_store
 from dcolbm.errors import InputError as InputError
 from dcolbm.estimator import LatentBlockModel as LatentBlockModel
@@ -225,7 +226,7 @@ def fit(
     worker_wait : float, optional
         Stop after so long without a worker. By default 120, and 3600 for the first. As SECONDS.
     report : bool, default True
-        Write report.html, which takes a few seconds.
+        Write report.html.
     scheduler : str | Any, optional
         Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
     scratch : str | Path, optional
@@ -412,7 +413,7 @@ def collection(
     worker_wait : float, optional
         Stop after so long without a worker. By default 120, and 3600 for the first. As SECONDS.
     report : bool, default True
-        Write report.html, which takes a few seconds.
+        Write report.html.
     scheduler : str | Any, optional
         Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
     scratch : str | Path, optional
@@ -480,6 +481,7 @@ def assign(
     tree: str | Path | Any = None,
     metadata: str | Path | Series | DataFrame | None = None,
     sample_distances: str | Path | None = None,
+    report: bool = True,
 ) -> DataFrame:
     r"""Place new samples in a model's blocks, without a refit.
 
@@ -490,7 +492,7 @@ def assign(
     data : path or object, as for `fit`
         The new samples.
     out : str | Path, optional
-        A folder for `samples.tsv` and `map.tsv`.
+        A folder for `samples.tsv`, `map.tsv` and a report.
     overwrite : bool, default False
         Replace an earlier result in `out`.
     orientation : {'taxa-by-samples', 'samples-by-taxa'}, optional
@@ -516,6 +518,8 @@ def assign(
         A table that describes the samples.
     sample_distances : str | Path, optional
         If the fit had these: distances between its samples and the new ones.
+    report : bool, default True
+        Write report.html.
 
     Returns
     -------
@@ -632,6 +636,7 @@ def compare(
     categories: str | Sequence[str] = (),
     numbers: str | Sequence[str] = (),
     metadata: str | Path | Series | DataFrame | None = None,
+    report: bool = True,
 ) -> Comparison:
     r"""Test how types, blocks and shares of reads differ with columns, and say which types recur.
 
@@ -642,7 +647,7 @@ def compare(
     model : Model | str | Path
         A model, or the folder of a result.
     out : str | Path, optional
-        A folder for the tables.
+        A folder for the tables and a report.
     overwrite : bool, default False
         Replace an earlier result in `out`.
     by : str | Sequence[str], optional
@@ -660,6 +665,8 @@ def compare(
         Compared columns that are measurements. As COLUMNS.
     metadata : str | Path | Series | DataFrame, optional
         More columns than the fit had, or newer ones.
+    report : bool, default True
+        Write report.html.
 
     Returns
     -------
@@ -727,7 +734,7 @@ def dynamics(
     metadata : str | Path | Series | DataFrame, optional
         More columns than the fit had, or newer ones.
     report : bool, default True
-        Write report.html, which takes a few seconds.
+        Write report.html.
 
     Returns
     -------
@@ -860,7 +867,7 @@ def network(
     worker_wait : float, optional
         Stop after so long without a worker. By default 120, and 3600 for the first. As SECONDS.
     report : bool, default True
-        Write report.html, which takes a few seconds.
+        Write report.html.
     scheduler : str | Any, optional
         Run on this Dask scheduler. Or a `distributed.Client`. As ADDRESS.
     scratch : str | Path, optional

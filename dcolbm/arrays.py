@@ -32,6 +32,16 @@ def indicator(groups: NDArray, n_groups: int) -> csr_array:
     return csr_array((np.ones(len(groups)), (groups, items)), (n_groups, len(groups)))
 
 
+def thinned(labels: NDArray, count: int, least: int) -> NDArray:
+    """The positions of about so many, at random, with the `least` of every label that has them."""
+    if len(labels) <= count:
+        return np.arange(len(labels))
+    sizes, order = np.bincount(labels), np.random.default_rng(0).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    places = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[labels[order]]
+    return np.sort(order[places < np.maximum(count * sizes / len(labels), least)[labels[order]]])
+
+
 def interned(array: NDArray) -> NDArray:
     """One object for equal arrays. The thousand shards of a vast table list the same taxa."""
     return _arrays.setdefault(array.dtype.str.encode() + hashlib.sha1(array.data).digest(), array)

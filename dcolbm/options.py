@@ -126,7 +126,7 @@ def _checked(spec: Field[Any], value: Any) -> Any:
 
 _SUBJECT = "A metadata column: the samples of one subject count as one."
 _MORE_METADATA = "More columns than the fit had, or newer ones."
-_REPORT = "Write report.html, which takes a few seconds."
+_REPORT = "Write report.html."
 _RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
 READING = ("format", "sheet", "ignore_columns", "value_column", "ranks")
 
@@ -195,6 +195,7 @@ class AssignOptions(InputOptions):
     sample_distances: str | Path | None = option(
         None, Path, "If the fit had these: distances between its samples and the new ones."
     )
+    report: bool = option(True, bool, _REPORT)
 
 
 @dataclass(frozen=True)
@@ -359,6 +360,7 @@ class _ByOptions(Options):
 @dataclass(frozen=True)
 class CompareOptions(QuestionOptions, _ByOptions):
     metadata: "str | Path | pd.Series | pd.DataFrame | None" = option(None, Path, _MORE_METADATA)
+    report: bool = option(True, bool, _REPORT)
 
 
 @dataclass(frozen=True)

@@ -220,6 +220,10 @@ def test_numbered_nodes_are_the_same_as_whole_numbers_and_as_floats(tmp_path):
     mixed.to_csv(tmp_path / "edges.csv", index=False)
     for given in (mixed, tmp_path / "edges.csv"):
         pd.testing.assert_frame_equal(fit(given).taxa, fit(clean).taxa)
+    assert set(fit(clean.astype(float)).taxa["taxon_id"]) == {f"{k}.0" for k in range(45)}
+    with_hub = pd.concat([mixed.astype(str), pd.DataFrame({"source": ["1.0"], "target": ["hub"]})])
+    assert len(fit(with_hub).taxa) == 46
+    assert len(fit(clean.astype(str).replace("2", "1,000")).taxa) == 45
     versions = pd.DataFrame({"source": ["1", "1", "1.1"], "target": ["1.0", "1.1", "1.10"]})
     assert set(fit(versions, directed=False).taxa["taxon_id"]) == {"1", "1.0", "1.1", "1.10"}
 

@@ -1,6 +1,7 @@
 """What each block is, in a biologist's terms."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +10,75 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
+from dcolbm.analysis.colours import numbered_colours
+from dcolbm.analysis.groupings import Grouping
 from dcolbm.analysis.markers import markers
-from dcolbm.data.associations import numbers_of
+from dcolbm.analysis.telling import Telling, telling_columns
+from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
 from dcolbm.results.axis import Axis
 from dcolbm.results.result import Result
+from dcolbm.results.types import Types
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleGroup:
+    """A type, or a sample block."""
+
+    level: str
+    number: int
+    given_name: str | None  # by the user
+    word: str | None  # of the metadata, that most of its samples have
+    shares_word: bool = False  # with another group
+    size: int
+    stability: float
+    depth: float  # the median
+    composition: list[tuple[str, float]]  # its main clades, with their mean shares
+    markers: list[tuple[str, Any]]
+    metadata: list[tuple[str, str]]  # what it has in each telling column
+
+    @property
+    def title(self) -> str:
+        return f"{self.level.capitalize()} {self.number}"
+
+    @property
+    def label(self) -> str:
+        taxon = next((short(name, 24) for name, _ in self.markers or self.composition), None)
+        word = self.word and short(self.word, 24)
+        parts = [word, taxon] if self.shares_word or not word else [word]
+        name = self.given_name or ", ".join(filter(None, parts))
+        return f"{self.title}: {name}" if name else self.title
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The types or the sample blocks, in the order in which they are shown."""
+
+    name: str
+    groups: list[SampleGroup]
+    of_block: NDArray  # each sample block's group
+    codes: NDArray  # and each fitted sample's
+    telling: list[Telling]
+
+    @property
+    def numbers(self) -> NDArray:
+        return np.array([group.number for group in self.groups])
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        labels = [group.label for group in self.groups]
+        return Grouping(self.name, self.codes, labels, numbered_colours(self.numbers))
 
 
 @dataclass(frozen=True)
 class BlockDescriptions:
     model: Result
+    _levels: dict[str, Level] = field(default_factory=dict)
+
+    @property
+    def unit(self) -> str:
+        """What a sample's shares are of."""
+        return "reads" if self.model.record.provenance.counts else "abundance"
 
     @cached_property
     def clades(self) -> tuple[NDArray, NDArray]:
@@ -55,7 +115,8 @@ class BlockDescriptions:
             blocks.append(
                 {
                     "number": number,
-                    "name": ", ".join(short(names[k]) for k in main),
+                    "name": model.names.get("taxon_block", {}).get(str(number))
+                    or ", ".join(short(names[k]) for k in main),
                     "size": len(members),
                     "stability": _stability(axis, block),
                     "share": shares[members].sum(),
@@ -73,37 +134,18 @@ class BlockDescriptions:
         return blocks
 
     @cached_property
-    def sample_blocks(self) -> list[dict[str, Any]]:
-        model, names = self.model, self.clades[1]
-        axis, depths = model.sample_axis, model.fitted_samples["depth"].to_numpy()
-        blocks = []
-        telling = {name: self._values(name) for name in self.telling}
-        for block, (number, size) in enumerate(zip(axis.numbers, axis.sizes, strict=True)):
-            own, members = self.composition[:, block], axis.labels == block
-            blocks.append(
-                {
-                    "number": number,
-                    "type": model.block_types[block],
-                    "size": size,
-                    "stability": _stability(axis, block),
-                    "depth": np.median(depths[members]),
-                    "composition": [(names[k], own[k]) for k in _top(own, 4) if own[k] >= 0.01],
-                    "metadata": [
-                        (name, text)
-                        for name, values in telling.items()
-                        if (text := _typical(values[members]))
-                    ],
-                }
-            )
-        return blocks
-
-    @cached_property
     def leading_markers(self) -> dict[tuple[str, int], list[tuple[str, Any]]]:
-        """By level and group: the leading raised marker of each of a few clades, with its name."""
+        """By level and group: the leading raised marker of each of a few clades, with its name.
+
+        Of those that mark a group about as well as any, the most abundant lead.
+        """
         if not self.model.abundances:
             return {}
         codes, names = self.clades
         raised = markers(self.model).query("direction == 'up'")
+        best = raised.groupby(["level", "group"])["cliffs_delta"].transform("max")
+        weaker = (raised["cliffs_delta"] < tuning.AS_GOOD_A_MARKER * best).to_numpy()
+        raised = raised.iloc[np.lexsort((-raised["mean_share_in"] * ~weaker, weaker))]
         raised = raised.assign(clade=names[codes[raised.index]])
         return {
             group: [(row.clade, row) for row in own[: tuning.MARKERS_SHOWN].itertuples()]
@@ -112,50 +154,86 @@ class BlockDescriptions:
             )
         }
 
-    @cached_property
-    def telling(self) -> list[str]:
-        """The metadata columns that the sample blocks follow most."""
-        found = self.model.associations
-        return list(
-            found["column"][
-                (found["strength"] >= tuning.TELLING_ASSOCIATION)
-                & found["column"].isin(self.model.descriptors.columns)
-            ][:3]
-        )
+    @property
+    def main_level(self) -> str:
+        """The types, unless there is only one."""
+        return "type" if self.model.typing and len(self.model.types) > 1 else "block"
 
-    def _values(self, name: str) -> pd.Series:
-        """A metadata column's numbers, if it has those, or else its text. Missing is NaN."""
-        known = (column := self.model.descriptors[name])[column != ""]
-        numbers = numbers_of(known) if self._numeric[name] else None
-        return (known if numbers is None else pd.Series(numbers, known.index)).reindex(column.index)
+    @property
+    def shown_levels(self) -> list[str]:
+        """The main one, and the blocks if they are finer."""
+        finer = len(self.level(None).groups) < self.model.sums.shape[1]
+        return [self.main_level, *["block"] * finer]
 
-    @cached_property
-    def _numeric(self) -> dict[str, bool]:
-        return dict(
-            zip(
-                self.model.associations["column"],
-                self.model.associations["measure"] != "AMI",
-                strict=True,
+    @property
+    def marked_levels(self) -> list[str]:
+        """Those of them at which some group has a marker."""
+        marked = {level for level, _ in self.leading_markers}
+        return [level for level in self.shown_levels if level in marked]
+
+    def level(self, name: str | None) -> Level:
+        """By default the main one."""
+        if (name := name or self.main_level) not in self.model.levels:
+            known = " or ".join(map(repr, self.model.levels))
+            raise InputError(f"for this model, level must be {known}, not {name!r}")
+        if name not in self._levels:
+            self._levels[name] = self._level(name)
+        return self._levels[name]
+
+    def _level(self, level: str) -> Level:
+        model, (of_block, numbers) = self.model, self.model.levels[level]
+        order = np.argsort(numbers) if level == "type" else self._blocks_by_type
+        of_block, numbers = np.argsort(order)[of_block], numbers[order]
+        codes = of_block[model.sample_axis.labels]
+        telling = telling_columns(model, codes if level == "type" else None)
+        sums = (self.composition * model.sample_axis.sizes) @ np.eye(len(order))[of_block]
+        depths = model.fitted_samples["depth"].to_numpy()
+        stability = model.typing if level == "type" and model.typing else model.sample_axis
+        groups = []
+        for k, number in enumerate(numbers):
+            members = np.flatnonzero(codes == k)
+            shares = sums[:, k] / len(members)
+            words = (each.name(members) for each in telling[: tuning.COLUMNS_SHOWN])
+            groups.append(
+                SampleGroup(
+                    level=level,
+                    number=number,
+                    given_name=model.names.get(level, {}).get(str(number)),
+                    word=next(filter(None, words), None),
+                    size=len(members),
+                    stability=_stability(stability, order[k]),
+                    depth=np.median(depths[members]),
+                    composition=[
+                        (self.clades[1][c], shares[c]) for c in _top(shares, 4) if shares[c] >= 0.01
+                    ],
+                    markers=self.leading_markers.get((level, number), []),
+                    metadata=[
+                        (each.column.name, text)
+                        for each in telling[: tuning.COLUMNS_SHOWN]
+                        if (text := each.typical(members))
+                    ],
+                )
             )
-        )
+        return Level(level, _told_apart(groups), of_block, codes, telling)
 
-    def sample_name(self, block: int) -> str:
-        """Its main value in the most telling column where it has one, or else its first marker."""
-        facts = self.sample_blocks[block]
-        for column in (name for name in self.telling if not self._numeric[name]):
-            values = self.model.descriptors[column][self.model.sample_axis.labels == block]
-            shares = values[values != ""].value_counts() / len(values)
-            if len(shares) and shares.iloc[0] >= 0.5:
-                return short(shares.index[0], 24)
-        leading = self.leading_markers.get(("block", facts["number"]))
-        return short((leading or facts["composition"] or [("",)])[0][0], 24)
+    @property
+    def _blocks_by_type(self) -> NDArray:
+        order = np.array(self.order(1))
+        types = self.model.block_types.to_numpy(int, na_value=0)
+        return order[np.argsort(types[order], kind="stable")]
 
 
-def clade_names(taxa: pd.DataFrame) -> tuple[NDArray, NDArray]:
-    """Each taxon's clade, and the clades' names: the genus, a rank above it, or else the id."""
+def _told_apart(groups: list[SampleGroup]) -> list[SampleGroup]:
+    """A word that several groups have is followed by each one's taxon."""
+    words = Counter(group.word for group in groups)
+    return [replace(group, shares_word=words[group.word] > 1) for group in groups]
+
+
+def clade_names(taxa: pd.DataFrame, finest: str = "genus") -> tuple[NDArray, NDArray]:
+    """Each taxon's clade, and the clades' names: at this rank, one above it, or else the id."""
     names = taxa["taxon_id"].to_numpy(object)
     above, finer = np.full(len(names), "", object), np.zeros(len(names), bool)
-    for rank in reversed([rank for rank in RANKS[:6] if rank in taxa]):
+    for rank in reversed([rank for rank in RANKS[: RANKS.index(finest) + 1] if rank in taxa]):
         own = taxa[rank].to_numpy(object)
         named = (own != "") & (own != "uncultured")
         # A clade is the `other` part only beside relatives that are named more finely.
@@ -171,7 +249,7 @@ def short(text: str, most: int = 32) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _stability(axis: Axis, block: int) -> float:
+def _stability(axis: Axis | Types, block: int) -> float:
     """A lone block can't fail to come back, so its stability says nothing."""
     return axis.stability.jaccards[block] if len(axis.numbers) > 1 else np.nan
 
@@ -181,17 +259,3 @@ def _top(values: NDArray, count: int) -> NDArray:
         np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
     )
     return best[np.lexsort((best, -values[best]))]
-
-
-def _typical(values: pd.Series) -> str:
-    known = values.dropna()
-    if not len(known):
-        return ""
-    if known.dtype == float:
-        return f"median {known.median():.3g}"
-    shares = known.value_counts(normalize=True)
-    return ", ".join(
-        f"{value} {share:.0%}"
-        for k, (value, share) in enumerate(shares[:2].items())
-        if not k or share >= 0.15
-    )

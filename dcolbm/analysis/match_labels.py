@@ -27,7 +27,7 @@ class _Matched:
 
 
 def match_labels(model: Result, earlier: Result) -> Result:
-    """`model` with the block and type numbers of `earlier`, and a record of the changes."""
+    """`model` with the numbers and names in `earlier`, and a record of the changes."""
     used = earlier.record.highest_numbers or HighestNumbers(taxon=0, sample=0)
     taxon_rows = match_taxa(model.taxa["taxon_id"], earlier.taxa["taxon_id"])
     sample_rows = match_samples(model.sample_axis.ids, earlier.sample_axis.ids)
@@ -65,9 +65,14 @@ def match_labels(model: Result, earlier: Result) -> Result:
     if model.latent and earlier.latent:
         model = replace(model, latent=model.latent.flipped(_signs(model, earlier, sample_rows)))
     record = replace(model.record, highest_numbers=highest, changes=changes)
-    return replace(
+    model = replace(
         model, taxon_axis=taxa.axis, sample_axis=samples.axis, record=record, tables=tables
     )
+    names = {
+        level: {number: name for number, name in own.items() if int(number) in model.numbers[level]}
+        for level, own in earlier.names.items()
+    }
+    return replace(model, names=names)
 
 
 def _signs(model: Result, earlier: Result, rows: NDArray) -> NDArray:

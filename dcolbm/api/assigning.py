@@ -35,7 +35,7 @@ def assign(
     data : path or object, as for `fit`
         The new samples.
     out : str | Path, optional
-        A folder for `samples.tsv` and `map.tsv`.
+        A folder for `samples.tsv`, `map.tsv` and a report.
     overwrite : bool, default False
         Replace an earlier result in `out`.
     {options}
@@ -60,7 +60,7 @@ def assign(
         check_free(out, overwrite, for_model=False)
     samples = assign_data(model, data, settings)
     if out is not None:
-        save_assignment(samples, Path(out), overwrite)
+        save_assignment(model, samples, settings, Path(out), overwrite)
     return samples
 
 

@@ -1,5 +1,6 @@
 """Asking how a result differs with the metadata."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ from dcolbm.export.files import save_comparison
 from dcolbm.export.folder import check_free
 from dcolbm.keywords import takes
 from dcolbm.options import CompareOptions
-from dcolbm.pipeline.comparing import compare_result
+from dcolbm.pipeline.comparing import compare_result, merged_metadata
 from dcolbm.report.notebook import comparison_html
 from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.result import Result
@@ -50,7 +51,7 @@ def compare(
     model : Model | str | Path
         A model, or the folder of a result.
     out : str | Path, optional
-        A folder for the tables.
+        A folder for the tables and a report.
     overwrite : bool, default False
         Replace an earlier result in `out`.
     {options}
@@ -70,7 +71,8 @@ def compare(
     asked = model.record.provenance.settings.completing(CompareOptions.of(options))
     if out is not None:
         check_free(out, overwrite, for_model=False)
-    found = Comparison(**compare_result(model, asked).tables)
+    described = replace(model, metadata=merged_metadata(model, asked.metadata))
+    found = Comparison(**compare_result(described, asked).tables)
     if out is not None:
-        save_comparison(found, asked.recorded(), Path(out), overwrite)
+        save_comparison(described, found, asked, Path(out), overwrite)
     return found

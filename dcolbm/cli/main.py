@@ -123,6 +123,15 @@ def cut(result: str, out: str, overwrite: bool, **blocks: int | None) -> None:
 
 @commands.command()
 @click.argument("result")
+@click.option("--names", metavar="FILE", help="A table of level, number and name, for the groups.")
+def report(result: str, names: str | None) -> None:
+    """Write a result's report again, with names for its types and blocks."""
+    with showing_progress():
+        click.echo(f"Wrote {dcolbm.write_report(result, names)}")
+
+
+@commands.command()
+@click.argument("result")
 @output
 @flags(CompareOptions)
 def compare(result: str, out: str, **options: Any) -> None:

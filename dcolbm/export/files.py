@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -19,7 +18,8 @@ from dcolbm.export.graphml import write_graphml
 from dcolbm.export.other_tools import sample_metadata
 from dcolbm.export.tree_files import write_tree_files
 from dcolbm.io.spreadsheet import write_tsv
-from dcolbm.options import DynamicsOptions
+from dcolbm.options import AssignOptions, CompareOptions, DynamicsOptions
+from dcolbm.report import page
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.dynamics import DynamicsResult
@@ -45,7 +45,7 @@ def save_model(
         if dynamics:
             writer.dynamics(dynamics, folder)
         if report:
-            _write_report(folder, _pages().fit_page(model, comparison, dynamics))
+            _write_report(folder, page.fit_page(model, comparison, dynamics))
 
 
 def save_collection(collection: CollectionResult, out: Path, overwrite: bool, report: bool) -> None:
@@ -66,10 +66,12 @@ def save_collection(collection: CollectionResult, out: Path, overwrite: bool, re
         writer.tables(tables, folder)
         _write_summary(collection.summary, folder)
         if report:
-            _write_report(folder, _pages().collection_page(collection))
+            _write_report(folder, page.collection_page(collection))
 
 
-def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
+def save_assignment(
+    model: Result, samples: pd.DataFrame, options: AssignOptions, out: Path, overwrite: bool
+) -> None:
     summary = {
         "n_samples": len(samples),
         "n_assigned": int(samples["block"].notna().sum()),
@@ -79,13 +81,21 @@ def save_assignment(samples: pd.DataFrame, out: Path, overwrite: bool) -> None:
     if axes := list(samples.filter(like="axis_")):
         batch = [] if placed["sample_id"].is_unique else ["batch"]
         tables["map"] = placed[["sample_id", *axes, *batch]]
-    _save_tables(tables, summary, out, overwrite)
+    with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
+        writer.tables(tables, folder)
+        _write_summary(summary, folder)
+        if options.report:
+            _write_report(folder, page.assignment_page(model, samples, options))
 
 
 def save_comparison(
-    comparison: ComparisonResult, options: dict[str, Any], out: Path, overwrite: bool
+    model: Result, comparison: ComparisonResult, options: CompareOptions, out: Path, overwrite: bool
 ) -> None:
-    _save_tables(comparison.tables, {"options": options, "dcolbm": __version__}, out, overwrite)
+    with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
+        writer.tables(comparison.tables, folder)
+        _write_summary({"options": options.recorded(), "dcolbm": __version__}, folder)
+        if options.report:
+            _write_report(folder, page.comparison_page(model, comparison, options))
 
 
 def save_dynamics(
@@ -97,7 +107,7 @@ def save_dynamics(
             dynamics.summary | {"options": options.recorded(), "dcolbm": __version__}, folder
         )
         if options.report:
-            _write_report(folder, _pages().dynamics_page(model, dynamics, options))
+            _write_report(folder, page.dynamics_page(model, dynamics, options))
 
 
 def save_network(network: NetworkResult, fit: str | None, out: Path, overwrite: bool) -> None:
@@ -108,15 +118,7 @@ def save_network(network: NetworkResult, fit: str | None, out: Path, overwrite: 
         nodes = network.nodes.rename(columns={"taxon_id": "id"})
         write_graphml(nodes, network.edges, folder / "network.graphml", directed=False)
         if network.options.report:
-            _write_report(folder, _pages().network_page(network, fit))
-
-
-def _save_tables(
-    tables: dict[str, pd.DataFrame], summary: dict[str, Any], out: Path, overwrite: bool
-) -> None:
-    with publishing(out, overwrite, for_model=False) as folder, _writing() as writer:
-        writer.tables(tables, folder)
-        _write_summary(summary, folder)
+            _write_report(folder, page.network_page(network, fit))
 
 
 @dataclass(frozen=True)
@@ -178,12 +180,6 @@ def _writing() -> Iterator[_Writer]:
 
 def _write_summary(summary: dict[str, Any], folder: Path) -> None:
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
-
-
-def _pages() -> ModuleType:
-    from dcolbm.report import page  # Matplotlib is slow to import.
-
-    return page
 
 
 def _write_report(folder: Path, html: str) -> None:

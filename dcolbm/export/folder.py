@@ -59,6 +59,22 @@ def publishing(out: Path, overwrite: bool, for_model: bool = True) -> Iterator[P
     remove(_aside(out))
 
 
+@contextmanager
+def adding(out: Path, name: str) -> Iterator[Path]:
+    """A file to write, which takes this name in a result or in a collection's group, whole."""
+    top = next((each for each in (out, out.parent) if (each / OWN_FILES).exists()), None)
+    if top is None or not (out / "summary.json").exists():
+        raise InputError(f"{out} is not the folder of a dcolbm result")
+    listed, own = (out / name).relative_to(top).as_posix(), own_files(top)
+    if listed not in own and os.path.lexists(out / name):
+        raise InputError(f"{out / name} was not written by dcolbm: move it away first")
+    with atomic(out / name) as staged:
+        yield staged
+        if listed not in own:
+            with atomic(top / OWN_FILES) as listing:
+                listing.write_text("\n".join(sorted({*own, listed})))
+
+
 def own_files(out: Path) -> set[str]:
     """The paths in a result's folder that dcolbm wrote."""
     return set((out / OWN_FILES).read_text().split("\n")) if (out / OWN_FILES).exists() else set()

@@ -59,6 +59,21 @@ def reclassed(problem: Problem, ratio: float, executor: Executor) -> Problem:
     return _under(problem, replace(problem.law, class_ratio=ratio), u, v, executor)
 
 
+def levelled(problem: Problem, fit: Fit, eta: NDArray, executor: Executor) -> Problem:
+    """With each block's mean over all the other axis in its members' margins, and not in α."""
+    assert isinstance(problem.law, NegativeBinomial)
+    if not problem.law.margins:
+        return problem
+    totals = binned_totals(fit)
+    rows, columns, whole = (
+        np.log(totals.law.mean(totals.sums.sum(axis=axes), totals.exposure.sum(axis=axes)))
+        for axes in (1, 0, (0, 1))
+    )
+    u = problem.effects.margins.by_study().multiply(np.exp(fit.tau @ rows - whole)[:, None])
+    v = problem.sample_margins * np.exp(eta @ columns)
+    return _under(problem, problem.law, csr_array(u / u.sum()), v * u.sum(), executor)
+
+
 def _under(
     problem: Problem, law: NegativeBinomial, u: csr_array, v: NDArray, executor: Executor
 ) -> Problem:

@@ -1,6 +1,5 @@
 """The columns of a list of edges, and its cells."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,7 +21,6 @@ LAYOUTS = (
 )
 LOOSE_END = "has a row with no source or no target"
 _ENDS = (("source", "target"), ("from", "to"), ("node1", "node2"), ("var1", "var2"))
-_WHOLE_NUMBER = re.compile(r"(-?\d+)([.,]0+)?")
 _WEIGHTS = ("weight", "weights", "count", "counts", "n", "value", "freq", "frequency")
 
 
@@ -61,19 +59,20 @@ def columns_of(
 
 
 def network_of(ids: list[str], cells: Cells, source: dict[str, Any]) -> Table:
-    """An edge that is listed again weighs more.
-
-    A program may hold one column of numbered nodes as floats, so among those `1.0` is `1`.
-    """
-    numbers = [found[1] for found in map(_WHOLE_NUMBER.fullmatch, ids) if found]
-    ids = numbers if len(numbers) == len(ids) else ids
-    codes, nodes = pd.factorize(np.array(ids, object))
+    """An edge that is listed again weighs more."""
+    codes, nodes = pd.factorize(_spelt_alike(pd.Index(ids, object)))
     given, summed = np.concatenate([np.zeros(0, CELL), *cells]), Cells(cells.may_spill)
     ends = codes[given["taxon"]], codes[given["sample"]]
     edges = coo_array((given["value"], ends), (len(nodes),) * 2)
     edges.sum_duplicates()
     summed.add(edges.row, edges.col, edges.data)
     return Table(list(nodes), list(nodes), summed, source=source)
+
+
+def _spelt_alike(ids: pd.Index) -> pd.Index:
+    """One end may have been held as floats: `1.0` beside `1` is the same, unless there is `1.1`."""
+    whole = ids.str.replace(r"^(-?\d+)[.,]0$", r"\1", regex=True)
+    return ids if whole.is_unique or whole.str.fullmatch(r"-?\d+[.,]\d+").any() else whole
 
 
 def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:

@@ -1,8 +1,10 @@
 """Keeping text as text: in the TSV files that we write, and back when they are read."""
 
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -35,16 +37,30 @@ def write_tsv(frame: pd.DataFrame, path: Path, keep_words: bool = False) -> int:
 
     With `keep_words`, for a file that other programs join by id, a word such as `-80C_a` gets none.
     """
-    escaped, step = 0, max(tuning.WRITTEN_CELLS // max(frame.shape[1], 1), 1)
     with path.open("wb") as file:
-        names = pa.array([escape(str(name)) for name in frame.columns], pa.string())
-        file.write("\t".join(_quoted(names).to_pylist()).encode() + b"\n")
-        for first in range(0, len(frame), step):
-            columns = (column for _, column in frame[first : first + step].items())
-            texts, counts = zip(*(_as_text(each, keep_words) for each in columns), strict=True)
-            file.write(_lines(texts))
-            file.write(b"\n")
-            escaped += sum(counts)
+        return _write(frame, file, keep_words)
+
+
+def tsv_text(frame: pd.DataFrame) -> str:
+    """What `write_tsv` would write."""
+    _write(frame, file := io.BytesIO(), keep_words=False)
+    return file.getvalue().decode()
+
+
+def tsv_cells(texts: Sequence[str]) -> list[str]:
+    """Each as it would stand in such a file."""
+    return _quoted(pa.array(list(map(escape, texts)), pa.string())).to_pylist()
+
+
+def _write(frame: pd.DataFrame, file: IO[bytes], keep_words: bool) -> int:
+    escaped, step = 0, max(tuning.WRITTEN_CELLS // max(frame.shape[1], 1), 1)
+    file.write("\t".join(tsv_cells(list(map(str, frame.columns)))).encode() + b"\n")
+    for first in range(0, len(frame), step):
+        columns = (column for _, column in frame[first : first + step].items())
+        texts, counts = zip(*(_as_text(each, keep_words) for each in columns), strict=True)
+        file.write(_lines(texts))
+        file.write(b"\n")
+        escaped += sum(counts)
     return escaped
 
 

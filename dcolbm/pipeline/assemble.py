@@ -56,6 +56,7 @@ def result_of(
         coefficients = prior.basis @ fit.proportions[SAMPLES].coefficients
         covariates = SampleCovariates(coding, coefficients, samples.numbers)
     numbers = np.arange(len(appraisal.separations))
+    heatmap, specimens = heatmap_summary(solution, hidden, executor)
     types = Types(appraisal.types, numbers, appraisal.separations, appraisal.of_types)
     result = Result(
         calibration=problem.calibration,
@@ -69,7 +70,8 @@ def result_of(
         ),
         tables=_tables(found),
         metadata=_as_text(metadata, samples),
-        heatmap=heatmap_summary(solution, hidden, executor),
+        heatmap=heatmap,
+        specimens=specimens,
         covariates=covariates,
         binned=binned_totals(fit) if isinstance(fit.effects, Binned) else None,
         typing=types.largest_first(samples.labels),

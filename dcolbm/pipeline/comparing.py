@@ -21,7 +21,7 @@ def compare_result(model: Result, options: CompareOptions) -> ComparisonResult:
         raise InputError("name columns to compare in --by, or a --study to see which types recur")
     if not options.by:
         _ = model.types, model.reads  # A model of version 1 has neither, and says so.
-    found = comparison(model, merged_metadata(model, options.metadata), options)
+    found = comparison(model, model.metadata, options)
     if not found.tables:
         raise InputError("to tell which types recur takes two studies, and two taxon blocks")
     return found

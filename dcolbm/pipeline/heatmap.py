@@ -2,21 +2,21 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, vstack
 
 from dcolbm import tuning
-from dcolbm.arrays import indicator
+from dcolbm.arrays import indicator, thinned
 from dcolbm.data.holdout import Hidden, restored
-from dcolbm.data.shard import Shard
+from dcolbm.data.shard import Shard, widened
 from dcolbm.inference.problem import SAMPLES, TAXA
 from dcolbm.parallel.executor import Executor
-from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.heatmap import HeatmapSummary, Specimens
 from dcolbm.search.finish import Solution
 
 
 def heatmap_summary(
     solution: Solution, hidden: Hidden | None, executor: Executor
-) -> HeatmapSummary:
+) -> tuple[HeatmapSummary, Specimens]:
     problem, (taxa, samples) = solution.problem, solution.labels
     table, mass = restored(problem.table, hidden), problem.effects.totals.sum(axis=1)
     # Heights follow reads as well as numbers of taxa, or the rare would fill the picture.
@@ -25,20 +25,25 @@ def heatmap_summary(
         samples, np.ones(len(samples)), tuning.HEATMAP_BINS[SAMPLES]
     )
     shape = (len(taxon_blocks), len(sample_blocks))
+    kept = thinned(samples, *tuning.SPECIMENS)
+    by_shard = map(table.per_shard, (sample_bins, np.isin(np.arange(len(samples)), kept)))
     tasks = (
-        (shard, taxon_bins[shard.taxa], bins, shape, sample_blocks)
-        for shard, bins in zip(table.shards, table.per_shard(sample_bins), strict=True)
+        (shard, taxon_bins[shard.taxa], bins, shape, sample_blocks, own)
+        for shard, bins, own in zip(table.shards, *by_shard, strict=True)
     )
+    rows = []
     image, moments = np.zeros(shape), np.zeros((table.n_taxa, 2))
     shares = np.zeros((table.n_taxa, solution.fit.blocks[SAMPLES]), np.float32)
     for shard, part in zip(table.shards, executor.map(_sums, tasks), strict=True):
         image += part[0]
         shares[shard.taxa[part[1].col], part[1].row] += part[1].data
         moments[shard.taxa] += part[2]
+        rows.append(widened(part[3], shard.taxa, table.n_taxa))
     image /= np.outer(np.bincount(taxon_bins), np.bincount(sample_bins))
-    return HeatmapSummary(
+    summary = HeatmapSummary(
         image.astype(np.float32), taxon_blocks, sample_blocks, shares, moments.astype(np.float32)
     )
+    return summary, Specimens(kept, vstack(rows, "csr", np.float32))
 
 
 def adjacency_summary(edges: csr_array, labels: NDArray) -> HeatmapSummary:
@@ -65,8 +70,13 @@ def _binned(labels: NDArray, weights: NDArray, n_bins: int) -> tuple[NDArray, ND
 
 
 def _sums(
-    shard: Shard, taxon_bins: NDArray, sample_bins: NDArray, shape: tuple[int, int], blocks: NDArray
-) -> tuple[NDArray, coo_array, NDArray]:
+    shard: Shard,
+    taxon_bins: NDArray,
+    sample_bins: NDArray,
+    shape: tuple[int, int],
+    blocks: NDArray,
+    specimens: NDArray,
+) -> tuple[NDArray, coo_array, NDArray, csr_array]:
     table = shard.load()
     lengths = np.diff(table.indptr)
     table.data /= np.repeat(table.sum(axis=1), lengths)
@@ -74,4 +84,4 @@ def _sums(
     image = np.bincount(cells, np.sqrt(table.data), shape[0] * shape[1]).reshape(shape)
     members = indicator(blocks[sample_bins], blocks.max() + 1)
     moments = [np.bincount(table.indices, table.data**power, table.shape[1]) for power in (1, 2)]
-    return image, (members @ table).tocoo(), np.column_stack(moments)
+    return image, (members @ table).tocoo(), np.column_stack(moments), table[specimens]

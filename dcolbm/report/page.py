@@ -1,26 +1,29 @@
-"""`report.html`. Jinja escapes every value, and the page has no script and loads nothing."""
+"""`report.html`. Jinja escapes every value, and the page runs only its own two scripts."""
 
 import base64
-import io
+import hashlib
 import shlex
-import warnings
-from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
+from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
 import jinja2
 import pandas as pd
-from matplotlib.figure import Figure
 
 from dcolbm import tuning
+from dcolbm.analysis import abstract
 from dcolbm.analysis.chronicle import chronicle
-from dcolbm.analysis.clades import departures
 from dcolbm.analysis.descriptions import BlockDescriptions, short
+from dcolbm.analysis.groupings import figure
 from dcolbm.analysis.modules import findings
 from dcolbm.analysis.sentences import counted, sentences
-from dcolbm.options import DynamicsOptions, flag
-from dcolbm.report import course, graphs, structure, studies, trust
+from dcolbm.data.variables import Variable, categories, variable
+from dcolbm.io.metadata import find_column, has_column
+from dcolbm.options import AssignOptions, CompareOptions, DynamicsOptions, flag
+from dcolbm.report import listings, payloads
+from dcolbm.report.charts import course, graphs, maps, structure, studies, taxa, trust
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.comparison import ComparisonResult
 from dcolbm.results.dynamics import DynamicsResult
@@ -29,74 +32,61 @@ from dcolbm.results.result import Result
 
 
 def fit_page(model: Result, comparison: ComparisonResult, dynamics: DynamicsResult | None) -> str:
-    compared = sentences(comparison)
-    return _rendered("fit.html", model, fit=_facts(model), compared=compared, dynamics=dynamics)
+    settings = model.record.provenance.settings
+    compared = _compared(model, comparison, settings.study or settings.adjust_for)
+    return _of_model("fit.html", model, dynamics=dynamics, **compared)
 
 
 def collection_page(collection: CollectionResult) -> str:
-    groups = [_facts(model) for model in collection.models[: tuning.GROUPS_SHOWN]]
-    return _rendered("collection.html", collection.models[0], collection=collection, groups=groups)
+    fits = list(map(BlockDescriptions, collection.models[: tuning.GROUPS_SHOWN]))
+    return _of_model("collection.html", collection.models[0], collection=collection, fits=fits)
+
+
+def comparison_page(model: Result, comparison: ComparisonResult, options: CompareOptions) -> str:
+    compared = _compared(model, comparison, options.study)
+    return _of_model("compare.html", model, asked=options.recorded(), **compared)
+
+
+def assignment_page(model: Result, placed: pd.DataFrame, options: AssignOptions) -> str:
+    return _of_model("assign.html", model, placed=placed, asked=options.recorded())
 
 
 def dynamics_page(model: Result, dynamics: DynamicsResult, options: DynamicsOptions) -> str:
-    return _rendered("dynamics.html", model, dynamics=dynamics, asked=options.recorded())
+    return _of_model("dynamics.html", model, dynamics=dynamics, asked=options.recorded())
 
 
 def network_page(network: NetworkResult, fit: str | None) -> str:
     asked = network.provenance.options | ({"fit": fit} if fit else {})
-    template = _templates().get_template("network.html")
-    return template.render(
-        network=network, provenance=network.provenance, said=findings(network), asked=asked
-    )
+    facts = {"network": network, "said": findings(network), "asked": asked}
+    return rendered("network.html", provenance=network.provenance, **facts)
 
 
-def _rendered(template: str, model: Result, **more: Any) -> str:
+def rendered(template: str, **facts: Any) -> str:
+    return _templates().get_template(template).render(**facts)
+
+
+def _of_model(template: str, model: Result, **more: Any) -> str:
     """The `model` gives the law and the provenance, which a collection's groups share."""
     shared = {"calibration": model.calibration, "record": model.record}
-    return (
-        _templates()
-        .get_template(template)
-        .render(provenance=model.record.provenance, **shared, **more)
-    )
+    fit = BlockDescriptions(model)
+    return rendered(template, fit=fit, provenance=model.record.provenance, **shared, **more)
 
 
-def _facts(model: Result) -> dict[str, Any]:
-    samples, taxa = model.fitted_samples, model.fitted_taxa
-    scores = {
-        "samples": samples["probability"],
-        "taxa": taxa["probability"],
-        "in_type": samples["type_stability"],
-        "in_block": samples["block_stability"],
-        "taxa_in_block": taxa["block_stability"],
-    }
+def _compared(model: Result, comparison: ComparisonResult, study: str | None) -> dict[str, Any]:
+    """Each column as the comparison read it."""
+    columns: list[Variable] = [
+        variable(model.metadata[test.column], test.kind == "numbers")
+        for test in comparison.tests.itertuples()
+    ]
+    studies = None
+    if study and has_column(model.metadata, study):
+        studies = categories(model.metadata[find_column(model.metadata, study)])
     return {
-        "model": model,
-        "described": BlockDescriptions(model),
-        "types": _types(model),
-        "departures": departures(model),
-        "sure": {
-            name: (values >= tuning.SURE_PROBABILITY).mean()
-            for name, values in scores.items()
-            if values.notna().all()
-        },
-        "follows": _follows(model),
+        "comparison": comparison,
+        "said": sentences(comparison),
+        "columns": columns,
+        "study": studies,
     }
-
-
-def _types(model: Result) -> dict[str, Any] | None:
-    """Two or more, described as the blocks of the cut that gives them."""
-    if not model.typing or len(model.types) == 1:
-        return None
-    # The cut need not sift the ids out of the metadata again, or pool each sample's shares.
-    lean = replace(model, metadata=model.descriptors, abundances=None)
-    coarse, rows = lean.cut(sample_blocks=len(model.types)), model.types.set_index("type")
-    described = BlockDescriptions(coarse)
-    cards = [facts | rows.loc[facts["type"]].to_dict() for facts in described.sample_blocks]
-    return {"cards": cards, "telling": described.telling, "follows": _follows(coarse)}
-
-
-def _follows(model: Result) -> dict[str, float]:
-    return dict(zip(model.associations["column"], model.associations["strength"], strict=True))
 
 
 @cache
@@ -107,36 +97,52 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    for module in (
+        abstract,
+        course,
+        graphs,
+        listings,
+        maps,
+        payloads,
+        structure,
+        studies,
+        taxa,
+        trust,
+        tuning,
+    ):
+        environment.globals[module.__name__.rpartition(".")[2]] = module
     environment.globals.update(
-        chronicle=chronicle,
-        course=course,
-        graphs=graphs,
-        structure=structure,
-        studies=studies,
-        trust=trust,
-        tuning=tuning,
-        command=_command,
+        chronicle=chronicle, command=_command, scripts=_scripts, static=_static
     )
     environment.filters.update(
-        png=_png,
         short=short,
         known=pd.notna,
         file_name=lambda path: PurePath(path).name,
         number=lambda value: f"{value:,.0f}",
+        figure=figure,
         percent=lambda value: (
             f"{value:.0%}" if value >= 0.095 else f"{value:.1%}" if value >= 0.001 else "<0.1%"
         ),
         counted=counted,
+        moment=lambda text: (
+            datetime.fromisoformat(text).astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+        ),
     )
     return environment
 
 
-def _png(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():  # An id in a script that the font lacks is still in the text.
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(buffer, format="png", dpi=150, pil_kwargs={"compress_level": 3})
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def _static(name: str) -> str:
+    return (files("dcolbm.report") / "static" / name).read_text("utf-8")
+
+
+@cache
+def _scripts() -> dict[str, str]:
+    """By the hashes under which the page's policy lets them run."""
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    return {
+        f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'": script
+        for script in (plotly, _static("report.js"))
+    }
 
 
 def _command(verb: str, arguments: list[str], options: dict[str, Any], out: str = "OUT") -> str:

@@ -3,6 +3,15 @@
 from dataclasses import dataclass, replace
 
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Specimens:
+    """A few hundred of the fitted samples, with some of every block, taxon by taxon."""
+
+    samples: NDArray  # their nodes
+    shares: csr_array  # (samples, taxa)
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,7 +78,10 @@ class Provenance:
             for name, match in self.matches.items()
             if match["unmatched"]
         ]
-        if lost := sum(s["samples_removed"] for s in self.filters if s["filter"] == UNDESCRIBED):
+        steps = (step for step in self.filters if step["filter"] == UNDESCRIBED)
+        if lost := sum(
+            step["samples_removed"] + step["taxa_removed"] for step in steps
+        ):  # or nodes
             warnings.append(
                 f"{lost} samples were left out, as the metadata that the filters go by has no row "
                 "for them"

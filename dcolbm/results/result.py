@@ -1,6 +1,6 @@
 """A fitted latent block model: its arrays, its ids and its record."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -15,6 +15,7 @@ from dcolbm.arrays import indicator, lookup
 from dcolbm.data.associations import associations, describing
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
+from dcolbm.io.names import Names
 from dcolbm.io.tree import Tree
 from dcolbm.model.binned import BinnedTotals
 from dcolbm.model.calibration import Calibration
@@ -26,7 +27,7 @@ from dcolbm.options import one_count
 from dcolbm.results.abundances import Abundances
 from dcolbm.results.axis import Axis
 from dcolbm.results.covariates import SampleCovariates
-from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.heatmap import HeatmapSummary, Specimens
 from dcolbm.results.map import LatentMap, axis_columns
 from dcolbm.results.record import FitRecord
 from dcolbm.results.types import Types
@@ -80,6 +81,8 @@ class Result:
     typing: Types | None = None
     abundances: Abundances | None = None
     latent: LatentMap | None = None
+    specimens: Specimens | None = None
+    names: Names = field(default_factory=dict)
 
     def __repr__(self) -> str:
         if kind := self.record.network:
@@ -397,7 +400,37 @@ class Result:
             held_out=None,
         )
         tables = {name: table for name, table in self.tables.items() if name in ("path", "levels")}
-        return replace(coarse, record=record, tables=tables)
+        return replace(coarse, record=record, tables=tables, names=self._names_in(coarse))
+
+    @property
+    def numbers(self) -> dict[str, NDArray]:
+        """Of the groups at each level that can be named."""
+        of_samples = {level: numbers for level, (_, numbers) in self.levels.items()}
+        return ({} if self.record.network else of_samples) | {
+            "taxon_block": self.taxon_axis.numbers
+        }
+
+    def named(self, given: Names) -> Self:
+        """With these names too. An empty one takes a name away."""
+        names = dict(self.names)
+        for level, own in given.items():
+            numbers = self.numbers.get(level, np.zeros(0, int))
+            if unknown := [number for number in own if int(number) not in numbers]:
+                has = ", ".join(map(str, sorted(numbers))) or "none"
+                raise InputError(f"the model has no {level} {unknown[0]}: it has {has}")
+            names[level] = {k: name for k, name in (names.get(level, {}) | own).items() if name}
+        return replace(self, names=names)
+
+    def _names_in(self, coarse: "Result") -> Names:
+        """A group that a cut leaves whole keeps its name, under its new number."""
+        names = {}
+        for level, own in self.names.items():
+            column = "type" if level == "type" else "block"
+            frames = (m.taxa if level == "taxon_block" else m.samples for m in (self, coarse))
+            pairs = pd.concat([each[column] for each in frames], axis=1, keys=["old", "new"])
+            whole = pairs.dropna().drop_duplicates().drop_duplicates("new", keep=False).astype(str)
+            names[level] = {new: own[old] for old, new in whole.to_numpy() if old in own}
+        return names
 
     def regrouped(self, taxon_groups: NDArray, sample_groups: NDArray) -> Self:
         """Blocks pooled into these groups, which are numbered from 1, largest first."""

@@ -14,6 +14,8 @@ from scipy.sparse import csr_array
 from dcolbm.data.covariates import SampleCoding
 from dcolbm.data.terms import ColumnTerms, DistanceTerms
 from dcolbm.errors import InputError
+from dcolbm.io.atomic import atomic
+from dcolbm.io.names import Names
 from dcolbm.io.tree import Tree
 from dcolbm.model.binned import BinnedLaw, BinnedTotals
 from dcolbm.model.calibration import Calibration
@@ -24,7 +26,7 @@ from dcolbm.results.abundances import Abundances, CommonTaxa
 from dcolbm.results.axis import Axis
 from dcolbm.results.collection import CollectionResult
 from dcolbm.results.covariates import SampleCovariates
-from dcolbm.results.heatmap import HeatmapSummary
+from dcolbm.results.heatmap import HeatmapSummary, Specimens
 from dcolbm.results.map import LatentMap
 from dcolbm.results.migration import Arrays, from_version_1
 from dcolbm.results.record import CollectionRecord, FitRecord
@@ -69,6 +71,9 @@ def write_model(model: Result, folder: Path) -> None:
     if latent := model.latent:
         groups["map"] = {part: getattr(latent, part) for part in _MAP}
         groups["map/encoder"] = vars(latent.encoder)
+    if specimens := model.specimens:
+        groups["specimens"] = {"samples": specimens.samples}
+        groups["specimens/shares"] = _sparse_arrays(specimens.shares)
     if model.ancestry:
         tree, leaves = model.ancestry
         groups["tree"] = {"parents": tree.parents, "lengths": tree.lengths, "leaves": leaves}
@@ -91,11 +96,21 @@ def write_model(model: Result, folder: Path) -> None:
             "law": law | {"reference_depth": calibration.reference_depth},
             "summary": model.own_summary(),
             "notes": model.record.notes,
+            "names": model.names,
             "map_depth": model.latent and model.latent.reference_depth,
             "covariate_columns": columns,
             "checksums": {group.path: group.checksums for group in written},
         }
     )
+
+
+def write_names(names: Names, result: Path) -> None:
+    """Into the model in a result's folder, of which nothing else changes."""
+    path = result / "model.zarr" / "zarr.json"
+    stored = json.loads(path.read_bytes())
+    stored["attributes"]["names"] = names
+    with atomic(path) as staged:
+        staged.write_text(json.dumps(stored, indent=2))
 
 
 def is_collection(path: str | Path) -> bool:
@@ -176,6 +191,9 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
             tree_share=summary["map_tree_share"],
             encoder=Encoder(**groups["map/encoder"]),
         )
+    specimens = None
+    if "specimens" in groups:
+        specimens = Specimens(**groups["specimens"], shares=_sparse(groups["specimens/shares"]))
     return Result(
         calibration=Calibration(kind(**law), depth, scales.pop("weights")),
         taxon_axis=axis("taxa"),
@@ -196,6 +214,8 @@ def _model(attributes: dict[str, Any], groups: Arrays) -> Result:
         binned=binned,
         abundances=reads,
         latent=latent,
+        specimens=specimens,
+        names=attributes.get("names", {}),
         typing=Types(**groups["types"], stability=stability_of("types"))
         if "types" in groups
         else None,

@@ -8,7 +8,7 @@ from dcolbm import tuning
 from dcolbm.inference.em import Stop, em, from_memberships, single_block
 from dcolbm.inference.params import Fit
 from dcolbm.inference.problem import SAMPLES, TAXA, Problem
-from dcolbm.inference.shape import reclassed, refitted
+from dcolbm.inference.shape import levelled, reclassed, refitted
 from dcolbm.inference.sweep import fitted_memberships
 from dcolbm.model.laws import NegativeBinomial
 from dcolbm.parallel.executor import Executor
@@ -55,8 +55,8 @@ def in_fine_classes(
     problem: Problem, fit: Fit, goal: Goal, rng: np.random.Generator, executor: Executor
 ) -> tuple[Problem, Fit]:
     """These blocks, settled in the classes that a result has. They may merge, but not split."""
-    fine = reclassed(problem, tuning.CLASS_RATIO, executor)
     eta = fitted_memberships(problem, fit, executor)
+    fine = reclassed(levelled(problem, fit, eta, executor), tuning.CLASS_RATIO, executor)
     start = from_memberships(fine, fit.tau, eta, executor=executor)
     return settled(fine, start, replace(goal, most=fit.blocks), rng, executor)
 

@@ -1,5 +1,6 @@
 """Who may talk to the server."""
 
+import base64
 import ipaddress
 import logging
 import os
@@ -51,7 +52,16 @@ def _own_token(path: Path) -> str:
     return token
 
 
-def refusal(headers: Headers, path: str, token: str) -> tuple[int, str] | None:
+def _token_in(authorization: str, reading: bool) -> bytes:
+    """A browser sends it as a password, and does so unasked: that is good for reading alone."""
+    scheme, _, given = authorization.partition(" ")
+    if scheme == "Basic" and reading:
+        with suppress(ValueError):
+            return base64.b64decode(given).partition(b":")[2]
+    return given.encode() if scheme == "Bearer" else b""
+
+
+def refusal(method: str, headers: Headers, path: str, token: str) -> tuple[int, str] | None:
     """The status and the reason, if a request is not to be served."""
     host = headers.get("host", "")
     try:
@@ -60,8 +70,8 @@ def refusal(headers: Headers, path: str, token: str) -> tuple[int, str] | None:
         return 400, "malformed Host or Origin"
     if foreign or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
         return 403, "requests from other web pages are refused"
-    given = headers.get("authorization", "").encode()
-    if path == "/health" or secrets.compare_digest(given, f"Bearer {token}".encode()):
+    given = _token_in(headers.get("authorization", ""), reading=method == "GET")
+    if path == "/health" or secrets.compare_digest(given, token.encode()):
         return None
     return 401, (
         "send the header `Authorization: Bearer TOKEN`. Unless the server was given a token, "

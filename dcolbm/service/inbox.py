@@ -78,6 +78,20 @@ class Inbox:
         """Of the files in `INGESTED` or `REJECTED`."""
         return sorted(map(printable, filter(is_taken_in, backend.files(self.location, folder))))
 
+    def reasons(self, most: int) -> dict[str, str]:
+        """Why each of so many files was rejected."""
+        names = sorted(filter(is_taken_in, backend.files(self.location, REJECTED)))[:most]
+        texts = (
+            backend.read(self.location, f"{REJECTED}/{name}{_REASON}")
+            if name == printable(name)
+            else None
+            for name in names
+        )
+        return {
+            printable(name): (text or b"").decode(errors="replace").strip()
+            for name, text in zip(names, texts, strict=True)
+        }
+
     def complete(self) -> list[Delivery]:
         """The files that are no longer being written. An object in a bucket appears only whole."""
         for name in () if self._in_bucket else FOLDERS:

@@ -38,6 +38,11 @@ class Jobs:
         return self._thread.is_alive() and not self._failing
 
     @property
+    def due(self) -> datetime | None:
+        """When the schedule next asks for an update."""
+        return self._due
+
+    @property
     def _folder(self) -> Path:
         """Made anew if a cleaner has taken it."""
         (folder := self._config.work / "updates").mkdir(exist_ok=True)

@@ -17,7 +17,7 @@ import anyio
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import HTMLResponse, JSONResponse, StreamingResponse
 from obstore.exceptions import BaseError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 from starlette.datastructures import State
@@ -27,6 +27,7 @@ from dcolbm.api.assigning import assign
 from dcolbm.errors import InputError, StoreError
 from dcolbm.io.kinds import KINDS
 from dcolbm.service.config import Config, read_config
+from dcolbm.service.front import front_page
 from dcolbm.service.guard import refusal, token_for
 from dcolbm.service.inbox import FOLDERS, REJECTED, Inbox, is_taken_in
 from dcolbm.service.jobs import Jobs
@@ -38,12 +39,15 @@ from dcolbm.version import __version__
 
 _BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 # Results hold users' text. A browser must neither guess a type for it nor run anything in it.
-_HEADERS = {
-    "X-Content-Type-Options": "nosniff",
-    "Content-Security-Policy": (
-        "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-    ),
+_LOADS = (
+    "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+)
+_POLICY = "Content-Security-Policy"
+# A report's scripts run with no origin, so they can't use the reader's token.
+_FOR_REPORTS = {
+    _POLICY: f"sandbox allow-scripts allow-downloads; {_LOADS}; script-src 'unsafe-inline'"
 }
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="dcolbm: any name, and the token as the password"'}
 
 
 def serve(config: str | Path) -> None:
@@ -102,10 +106,12 @@ def create_app(config: Config) -> FastAPI:
     async def guard(
         request: Request, forward: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        if refused := refusal(request.headers, request.scope["path"], token):
-            return JSONResponse({"detail": refused[1]}, refused[0])
+        if refused := refusal(request.method, request.headers, request.scope["path"], token):
+            asks = refused[0] == 401 and request.method == "GET"
+            return JSONResponse({"detail": refused[1]}, refused[0], _CHALLENGE if asks else None)
         response = await forward(request)
-        response.headers.update(_HEADERS)
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers.setdefault(_POLICY, f"sandbox; {_LOADS}")
         return response
 
     for fault, status in ((InputError, 422), (StoreError, 503), (OSError, 503), (BaseError, 503)):
@@ -123,6 +129,12 @@ def create_app(config: Config) -> FastAPI:
         if run not in numbers:
             raise HTTPException(404, "no such run")
         return numbers[run]
+
+    @app.get("/", response_class=HTMLResponse)
+    def front() -> Response:
+        """For people: the runs, the inbox and the latest update."""
+        page = front_page(config.path.stem, runs, inbox, jobs)
+        return HTMLResponse(page, headers={_POLICY: _LOADS})  # From a sandbox, links are foreign.
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -204,9 +216,9 @@ def create_app(config: Config) -> FastAPI:
         """One of a run's files."""
         if name not in runs.files(number := number_of(run)):
             raise HTTPException(404, "no such file")
-        return StreamingResponse(
-            runs.read(number, name), media_type=mimetypes.guess_type(name)[0] or "text/plain"
-        )
+        kind = mimetypes.guess_type(name)[0] or "text/plain"
+        headers = _FOR_REPORTS if name == "report.html" else None
+        return StreamingResponse(runs.read(number, name), headers=headers, media_type=kind)
 
     @app.post("/assign", openapi_extra=_BODY)
     async def assign_samples(

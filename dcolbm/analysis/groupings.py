@@ -1,0 +1,72 @@
+"""The fitted samples in named groups: by type, by block or by a metadata column."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.analysis.colours import GREY, block_colours
+from dcolbm.arrays import lookup
+from dcolbm.data.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    title: str
+    codes: NDArray  # each sample's group, or -1
+    labels: list[str]
+    colours: list[str]
+
+    @classmethod
+    def of(cls, column: Variable, most: int) -> "Grouping":
+        """Numbers are cut into ranges of about equal size. Of many categories the smallest pool."""
+        if column.is_numbers and len(column.values) > tuning.RANGES_SHOWN:
+            groups, labels = _ranges(column)
+            return cls(
+                column.name, lookup(groups, column.codes), labels, block_colours(len(labels))
+            )
+        texts = [figure(each) if column.is_numbers else each for each in column.values]
+        sizes = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:]
+        largest = np.argsort(-sizes, kind="stable")[: most if len(texts) <= most else most - 1]
+        kept = sorted(largest[sizes[largest] > 0], key=lambda k: _natural(texts[k]))
+        groups = np.full(len(texts), len(kept))
+        groups[kept] = np.arange(len(kept))
+        labels, colours = [texts[k] for k in kept], block_colours(len(kept))
+        if n_others := np.count_nonzero(sizes) - len(kept):
+            labels, colours = [*labels, f"{n_others:,} others"], [*colours, GREY]
+        return cls(column.name, lookup(groups, column.codes), labels, colours)
+
+    @property
+    def sizes(self) -> NDArray:
+        return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+
+    def crossed(self, other: "Grouping") -> pd.DataFrame:
+        """The samples in each of these groups (rows) and each of the `other`'s."""
+        counts = np.zeros((len(self.labels) + 1, len(other.labels) + 1), int)
+        np.add.at(counts, (self.codes, other.codes), 1)
+        return pd.DataFrame(counts[:-1, :-1], pd.Index(self.labels, name=self.title), other.labels)
+
+
+def figure(value: float) -> str:
+    """To three digits, or whole, and as people write numbers."""
+    if abs(value) >= 100:
+        return f"{value:.0f}" if abs(value) < 10_000 else f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def _ranges(column: Variable) -> tuple[NDArray, list[str]]:
+    """Each value's range, and the ranges' names."""
+    sizes = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:]
+    places = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    groups = pd.factorize((places * tuning.RANGES_SHOWN).astype(int))[0]
+    ends = pd.Series(column.values).groupby(groups).agg(["min", "max"]).to_numpy()
+    return groups, [" to ".join(dict.fromkeys(map(figure, each))) for each in ends]
+
+
+def _natural(text: str) -> list[int | str]:
+    """`day 2` comes before `day 10`."""
+    parts = re.split(r"([0-9]{1,18})", text.casefold())
+    return [int(part) if k % 2 else part for k, part in enumerate(parts)]

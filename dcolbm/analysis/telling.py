@@ -1,0 +1,92 @@
+"""Which metadata columns a grouping of the samples follows, and what each group has in them."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcolbm import tuning
+from dcolbm.analysis.groupings import figure
+from dcolbm.arrays import lookup
+from dcolbm.data.associations import associations
+from dcolbm.data.variables import Variable
+from dcolbm.io.metadata import as_numbers
+from dcolbm.model.agreement import adjusted_information
+from dcolbm.results.result import Result
+
+# A value that says nothing without its column's name.
+_CODE = re.compile(r"[\W\d_]*|.{1,2}|true|false|yes|no|none|other|unknown|pos\w*ve|negative", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class Telling:
+    column: Variable
+    strength: float  # from 0 for chance to 1
+    alike: list[str] = field(default_factory=list)  # other columns that say the same
+
+    def typical(self, members: NDArray) -> str:
+        """Of the samples at these positions."""
+        if not len(codes := (codes := self.column.codes[members])[codes >= 0]):
+            return ""
+        if self.column.is_numbers:
+            low, median, high = map(
+                figure, np.quantile(self.column.values[codes], (0.25, 0.5, 0.75))
+            )
+            return f"median {median} (middle half {low} to {high})"
+        shares = pd.Series(np.bincount(codes) / len(members)).nlargest(2)
+        first, *rest = (
+            f"{self.column.values[k]} in {share:.0%}"
+            for place, (k, share) in enumerate(shares.items())
+            if not place or share >= tuning.NOTABLE_MINORITY
+        )
+        return ", ".join([f"{first} of its samples", *rest])
+
+    def name(self, members: NDArray) -> str | None:
+        """A word that most of these samples have, and that is not just everyone's."""
+        if self.column.is_numbers:
+            return None
+        own = np.bincount(self.column.codes[members] + 1, minlength=2)[1:] / len(members)
+        text, overall = self.column.values[own.argmax()], (self.column.codes == own.argmax()).mean()
+        marked = own.max() >= tuning.NAMING_SHARE > overall
+        return text if marked and not _CODE.fullmatch(text) else None
+
+
+def described_column(model: Result, name: str, rows: NDArray | slice = slice(None)) -> Variable:
+    """One of the model's `descriptors`, for all the fitted samples or for these."""
+    text = model.descriptors[name].iloc[rows]
+    codes, values = pd.factorize(text.mask(text == ""), sort=True)
+    if model.associations.set_index("column")["measure"][name] == "AMI":
+        return Variable(name, codes, values.to_numpy(object))
+    places, numbers = pd.factorize(as_numbers(pd.Series(values, dtype=object)), sort=True)
+    return Variable(name, lookup(places, codes), numbers.to_numpy(float))
+
+
+def telling_columns(model: Result, labels: NDArray | None = None) -> list[Telling]:
+    """For the sample blocks, or for these unions of them: the strongest first, each said once."""
+    found = model.associations[model.associations["column"].isin(model.descriptors.columns)]
+    found = found[: tuning.COLUMNS_WEIGHED]
+    if labels is not None:
+        found = associations(labels, model.descriptors[found["column"]])
+    found = found[found["strength"] >= tuning.TELLING_ASSOCIATION]
+    chosen: list[Telling] = []
+    for name, strength in zip(found["column"], found["strength"], strict=True):
+        column = described_column(model, name)
+        if twin := next((each for each in chosen if _are_alike(each.column, column)), None):
+            twin.alike.append(name)
+        else:
+            chosen.append(Telling(column, strength))
+    return chosen
+
+
+def _are_alike(first: Variable, second: Variable) -> bool:
+    both = np.flatnonzero((first.codes >= 0) & (second.codes >= 0))
+    if len(both) < 2 or first.is_numbers != second.is_numbers:
+        return False
+    both = both[:: 1 + len(both) // tuning.MAP_SAMPLES_SHOWN]
+    a, b = (pd.factorize(each.codes[both], sort=True)[0] for each in (first, second))
+    if not (a.any() and b.any()):
+        return False
+    agreement = np.corrcoef(a, b)[0, 1] ** 2 if first.is_numbers else adjusted_information(a, b)[0]
+    return bool(agreement >= tuning.SAME_COLUMN)

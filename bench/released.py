@@ -1,4 +1,4 @@
-"""This checkout beside 0.1.0, with default settings. Name `panel` or `compendium` to run one.
+"""This checkout beside 0.1.0, with default settings. Name `panel`, `compendium` or `report`.
 
 On the panel of labelled tables, each table gets a warm process for each version.
 """
@@ -66,10 +66,41 @@ def compendium(source, folder):
         row(name, *times, *(f"{peak:.2f} GiB" for peak in peaks))
 
 
+def report(source, folder):
+    """What it adds to saving a result, in a fresh process: the median of five, by turns."""
+    entries, real = (
+        tables.panel().loc[["chaillou", "soils88_ph", "hmp"]],
+        tables.DATA / "compendium",
+    )
+    inputs = {name: (each.table, "--metadata", each.metadata) for name, each in entries.iterrows()}
+    inputs["the real compendium"] = (
+        real / "phyla.csv.gz",
+        "--metadata",
+        real / "sample_metadata.tsv.gz",
+    )
+    inputs["compendium preset"] = simulated(folder, "compendium", preset="compendium")[:1]
+    script, versions = CHECKOUT / "bench/report_seconds.py", {"old": source, "new": CHECKOUT}
+    heading("table", "0.1.0", "now", "ratio", "size")
+    for name, arguments in inputs.items():
+        for out, each in versions.items():
+            python(each, "-m", "dcolbm", "fit", *arguments, "-o", folder / out, "--overwrite")
+        runs = [
+            [
+                float(python(each, script, folder / out, folder / "saved").output)
+                for out, each in versions.items()
+            ]
+            for _ in range(5)
+        ]
+        (before, now), size = np.median(runs, axis=0), (folder / "new/report.html").stat().st_size
+        row(name, f"{before:.2f} s", f"{now:.2f} s", f"{now / before:.2f}", f"{size / 1e6:.1f} MB")
+
+
 if __name__ == "__main__":
     with workspace() as folder:
-        source, parts = released(folder), sys.argv[1:] or ["panel", "compendium"]
+        source, parts = released(folder), sys.argv[1:] or ["panel", "compendium", "report"]
         if "panel" in parts:
             panel(source, SEEDS)
         if "compendium" in parts:
             compendium(source, folder)
+        if "report" in parts:
+            report(source, folder)

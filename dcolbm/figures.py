@@ -37,7 +37,7 @@ _PARAMETERS = {
     "by": "str\n    A column of the fit's metadata.",
     "rank": "str, optional\n    Such as 'phylum'. By default the genus.",
     "group": "str, optional\n    A category of the column that the dynamics were given as `by`.",
-    "axes": "pair of int, default (1, 2)",
+    "axes": "pair of int, optional\n    By default 1 and 2, unless others part the types better.",
     "axis": "{'samples', 'taxa'}, default 'samples'",
     "ax": "matplotlib.axes.Axes, optional\n    To draw on. Its figure is returned.",
 }

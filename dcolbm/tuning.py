@@ -448,6 +448,7 @@ AS_GOOD_A_MARKER = 0.85  # Times the best one's Cliff's delta.
 MAP_SAMPLES_SHOWN = 4000  # More points only hide those beneath them, and slow a phone.
 LEAST_OF_A_BLOCK_SHOWN = 25  # However small its share of the samples is.
 MAP_AXES_SHOWN = 6  # That a reader can choose from. The last ones are mostly noise.
+FIRST_AXES_LEAD = 0.1  # In the mean share of a type that lies nearest to its own centre.
 COLOURINGS_SHOWN = 200  # Metadata columns, those that the blocks follow most. Each takes 10 kB.
 SPECIMENS = (300, 3)  # Samples kept taxon by taxon, and of each block: bars of two pixels.
 TAXA_SHOWN = 48  # Rows of a figure whose names can still be read.

@@ -5,14 +5,15 @@ import pandas as pd
 
 from dcolbm import tuning
 from dcolbm.analysis.descriptions import BlockDescriptions, Level
-from dcolbm.analysis.sentences import counted
+from dcolbm.analysis.sentences import chance, counted
 from dcolbm.results.result import Result
 
 _TECHNICAL = ("batch", "study", "project", "dataset")
 _NOUNS = {"type": "type", "block": "sample block"}
 
 
-def headline(model: Result) -> str:
+def headline(model: Result) -> tuple[str, str]:
+    """How many types there are, and any remark on that."""
     record, asked = model.record, model.record.provenance.settings
     samples, n_blocks = (
         f"The {counted(len(model.sample_axis.labels), 'sample')}",
@@ -21,21 +22,21 @@ def headline(model: Result) -> str:
     if model.typing and len(types := model.types) > 1:
         apart = types["type"][types["separation"] >= tuning.GAP]
         if record.structure == "gradient":
-            few = f" Only {_named('type', apart)} {'stands' if len(apart) == 1 else 'stand'} apart."
-            return f"{samples} form a gradient, cut here into {len(types)} types." + few * bool(
-                len(apart)
-            )
+            few = f"Only {_named('type', apart)} {'stands' if len(apart) == 1 else 'stand'} apart."
+            return f"{samples} form a gradient, cut here into {len(types)} types.", few if len(
+                apart
+            ) else "No gap parts them."
         gaps = "them all" if len(apart) == len(types) else "some of them"
-        return f"{samples} fall into {len(types)} types, with gaps between {gaps}."
+        return f"{samples} fall into {len(types)} types, with gaps between {gaps}.", ""
     one_was_asked = 1 in (asked.taxon_blocks, asked.sample_blocks, asked.max_blocks)
     if record.structure != "none" or record.cut_from or one_was_asked:
-        return f"{samples} are in {counted(n_blocks, 'sample block')}."
+        return f"{samples} are in {counted(n_blocks, 'sample block')}.", ""
     why = "No grouping of the samples stands out from the noise."
     if n_blocks > 1:
         why = (
             f"Their {n_blocks} blocks differ by no more than noise, or technical replicates, would."
         )
-    return f"{samples} are of one type{' within each table' * record.is_joint}. {why}"
+    return f"{samples} are of one type{' within each table' * record.is_joint}.", why
 
 
 def stability(fit: BlockDescriptions, level: Level) -> str:
@@ -84,6 +85,18 @@ def followed(fit: BlockDescriptions, level: Level) -> str:
         said += (
             f" {_listed(first.alike)} {'says' if len(first.alike) == 1 else 'say'} much the same."
         )
+    return said
+
+
+def compared(tests: pd.DataFrame) -> list[str]:
+    """For each column, what its verdict leaves unsaid: the types' own test, and any confounding."""
+    said = []
+    for test in tests.itertuples():
+        own = f"It is confounded with {test.confounded_with}." if test.confounded_with else ""
+        if test.q_value <= (level := 1 - tuning.CONFIDENCE) and pd.notna(test.p_types):
+            verdict = "So do the types" if test.p_types <= level else "The types alone don't"
+            own = f"{verdict} ({chance('p', test.p_types)}). {own}"
+        said.append(own)
     return said
 
 

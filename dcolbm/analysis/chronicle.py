@@ -47,7 +47,8 @@ def _of_visits(done: dict[str, Any]) -> Finding:
         pairs += f", {count:,} of them several steps apart and taken as such"
     if count := done["n_too_far"]:
         pairs += f". Pairs over {tuning.LONGEST_PAIR} steps apart are not used ({count:,} such)"
-    subjects = f"{counted(done['n_subjects'], 'subject')} ({', '.join(done['subject'])})"
+    named_by = ", ".join(done["subject"])
+    subjects = counted(done["n_subjects"], "subject") + f" ({named_by})" * (named_by != "subject")
     step = span(done["step"], done["time_unit"])
     return f"{subjects} made {done['n_visits']:,} visits, and a step is {step}", [*details, pairs]
 
@@ -80,7 +81,7 @@ def _of_transitions(found: DynamicsResult, done: dict[str, Any]) -> Finding:
         details.insert(0, f"By {done['grouped_by']}, that is {', '.join(each)}")
     if done["n_subjects"] == 1:
         details.append("The intervals are of this subject alone")
-    return f"The {level} changes in {rates[EVERYONE]:.0%} of those pairs", details
+    return f"The {level} changes in {rates[EVERYONE]:.0%} of the pairs of visits", details
 
 
 def _of_network(edges: pd.DataFrame, done: dict[str, Any]) -> Finding:

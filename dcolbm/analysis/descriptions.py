@@ -13,7 +13,8 @@ from dcolbm import tuning
 from dcolbm.analysis.colours import numbered_colours
 from dcolbm.analysis.groupings import Grouping
 from dcolbm.analysis.markers import markers
-from dcolbm.analysis.telling import Telling, telling_columns
+from dcolbm.analysis.telling import Telling, telling_columns, typical, word_for
+from dcolbm.data.variables import Variable
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
 from dcolbm.results.axis import Axis
@@ -30,6 +31,7 @@ class SampleGroup:
     given_name: str | None  # by the user
     word: str | None  # of the metadata, that most of its samples have
     shares_word: bool = False  # with another group
+    is_alone: bool  # at its level, so that nothing sets it apart
     size: int
     stability: float
     depth: float  # the median
@@ -46,7 +48,7 @@ class SampleGroup:
         taxon = next((short(name, 24) for name, _ in self.markers or self.composition), None)
         word = self.word and short(self.word, 24)
         parts = [word, taxon] if self.shares_word or not word else [word]
-        name = self.given_name or ", ".join(filter(None, parts))
+        name = self.given_name or ("" if self.is_alone else ", ".join(filter(None, parts)))
         return f"{self.title}: {name}" if name else self.title
 
 
@@ -63,6 +65,11 @@ class Level:
     @property
     def numbers(self) -> NDArray:
         return np.array([group.number for group in self.groups])
+
+    def typical(self, column: Variable) -> list[str]:
+        """What each group has in a column."""
+        members = (np.flatnonzero(self.codes == k) for k in range(len(self.groups)))
+        return [typical(column, each, briefly=True) for each in members]
 
     @cached_property
     def grouping(self) -> Grouping:
@@ -193,7 +200,7 @@ class BlockDescriptions:
         for k, number in enumerate(numbers):
             members = np.flatnonzero(codes == k)
             shares = sums[:, k] / len(members)
-            words = (each.name(members) for each in telling[: tuning.COLUMNS_SHOWN])
+            words = (word_for(each.column, members) for each in telling[: tuning.COLUMNS_SHOWN])
             groups.append(
                 SampleGroup(
                     level=level,
@@ -203,6 +210,7 @@ class BlockDescriptions:
                     size=len(members),
                     stability=_stability(stability, order[k]),
                     depth=np.median(depths[members]),
+                    is_alone=len(numbers) == 1,
                     composition=[
                         (self.clades[1][c], shares[c]) for c in _top(shares, 4) if shares[c] >= 0.01
                     ],
@@ -210,7 +218,7 @@ class BlockDescriptions:
                     metadata=[
                         (each.column.name, text)
                         for each in telling[: tuning.COLUMNS_SHOWN]
-                        if (text := each.typical(members))
+                        if (text := typical(each.column, members))
                     ],
                 )
             )

@@ -45,6 +45,7 @@ def dynamics(
     with threadpool_limits(1):  # So that the result does not depend on the cores.
         moves = transitions.transitions(model, visits, timeline)
         found = DynamicsResult(
+            names=model.names,
             timeline=timeline,
             transitions=moves,
             dwell_times=transitions.dwell_times(moves, visits.step),

@@ -38,7 +38,9 @@ def sentences(found: ComparisonResult) -> list[tuple[str, list[str]]]:
 
 
 def _of_column(test: Any, effects: pd.DataFrame) -> tuple[str, list[str]]:
-    how = f"{test.compared}: {test.n_samples:,} samples"
+    how = (
+        f"{test.compared}: " * (test.compared != "between samples") + f"{test.n_samples:,} samples"
+    )
     if 1 < test.n_units < test.n_samples:
         units = "studies" if test.compared == "between studies" else "subjects"
         how += f" of {test.n_units:,} {units}"
@@ -46,8 +48,8 @@ def _of_column(test: Any, effects: pd.DataFrame) -> tuple[str, list[str]]:
     cautions += [f"Note: {test.note}"] * bool(test.note)
     if pd.isna(test.p_value):
         return f"{test.column} can't be tested ({how})", cautions
-    chances = _chance("p", test.p_value)
-    chances += f", {_chance('q', test.q_value)}" * (test.q_value > test.p_value)
+    chances = chance("p", test.p_value)
+    chances += f", {chance('q', test.q_value)}" * (test.q_value > test.p_value)
     own, details = effects[effects["column"] == test.column], _of_levels(test)
     if test.compared.startswith("between"):  # Otherwise each value's mean is of other groups.
         details += _of_types(own)
@@ -58,7 +60,7 @@ def _of_column(test: Any, effects: pd.DataFrame) -> tuple[str, list[str]]:
     return f"The communities differ with {test.column} ({chances}; {how})", details
 
 
-def _chance(name: str, value: float) -> str:
+def chance(name: str, value: float) -> str:
     """The least ones are far beyond what the permutations can vouch for."""
     return f"{name} < 1e-10" if value < 1e-10 else f"{name} = {value:.2g}"
 
@@ -67,7 +69,7 @@ def _of_levels(test: Any) -> list[str]:
     levels = {
         each: getattr(test, f"p_{each}") for each in ("types", "blocks", "shares", "diversity")
     }
-    known = [f"{name} {_chance('p', p)}" for name, p in levels.items() if p > 0]
+    known = [f"{name} {chance('p', p)}" for name, p in levels.items() if p > 0]
     return ["By level: " + ", ".join(known)] * bool(known)
 
 

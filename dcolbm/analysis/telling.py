@@ -16,8 +16,10 @@ from dcolbm.io.metadata import as_numbers
 from dcolbm.model.agreement import adjusted_information
 from dcolbm.results.result import Result
 
-# A value that says nothing without its column's name.
-_CODE = re.compile(r"[\W\d_]*|.{1,2}|true|false|yes|no|none|other|unknown|pos\w*ve|negative", re.I)
+_ANSWER = re.compile(
+    r"\W*|true|false|yes|no|[yntf01]|none|other|unknown|pos(itive)?|neg(ative)?", re.I
+)
+_CODE = re.compile(r"[\W\d_]+|.{1,2}|[IVX]+(\W?\w)?")  # It says nothing without its column's name.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,31 +28,35 @@ class Telling:
     strength: float  # from 0 for chance to 1
     alike: list[str] = field(default_factory=list)  # other columns that say the same
 
-    def typical(self, members: NDArray) -> str:
-        """Of the samples at these positions."""
-        if not len(codes := (codes := self.column.codes[members])[codes >= 0]):
-            return ""
-        if self.column.is_numbers:
-            low, median, high = map(
-                figure, np.quantile(self.column.values[codes], (0.25, 0.5, 0.75))
-            )
-            return f"median {median} (middle half {low} to {high})"
-        shares = pd.Series(np.bincount(codes) / len(members)).nlargest(2)
-        first, *rest = (
-            f"{self.column.values[k]} in {share:.0%}"
-            for place, (k, share) in enumerate(shares.items())
-            if not place or share >= tuning.NOTABLE_MINORITY
-        )
-        return ", ".join([f"{first} of its samples", *rest])
 
-    def name(self, members: NDArray) -> str | None:
-        """A word that most of these samples have, and that is not just everyone's."""
-        if self.column.is_numbers:
-            return None
-        own = np.bincount(self.column.codes[members] + 1, minlength=2)[1:] / len(members)
-        text, overall = self.column.values[own.argmax()], (self.column.codes == own.argmax()).mean()
-        marked = own.max() >= tuning.NAMING_SHARE > overall
-        return text if marked and not _CODE.fullmatch(text) else None
+def typical(column: Variable, members: NDArray, briefly: bool = False) -> str:
+    """What the samples at these positions have, of those with a value."""
+    if not len(codes := (codes := column.codes[members])[codes >= 0]):
+        return ""
+    if column.is_numbers:
+        low, median, high = map(figure, np.quantile(column.values[codes], (0.25, 0.5, 0.75)))
+        return f"median {median}" + f" (middle half {low} to {high})" * (not briefly)
+    first, *second = (
+        f"{column.values[k]} in {share:.0%}"
+        for place, (k, share) in enumerate(
+            pd.Series(np.bincount(codes) / len(codes)).nlargest(2).items()
+        )
+        if not place or share >= tuning.NOTABLE_MINORITY
+    )
+    whole = "its samples" if len(codes) == len(members) else "its samples with a value"
+    return first if briefly else ", ".join([f"{first} of {whole}", *second])
+
+
+def word_for(column: Variable, members: NDArray) -> str | None:
+    """A value that most of these samples have, and that is not just everyone's."""
+    if column.is_numbers:
+        return None
+    own = np.bincount(column.codes[members] + 1, minlength=2)[1:] / len(members)
+    if own.max() < tuning.NAMING_SHARE or _ANSWER.fullmatch(text := column.values[own.argmax()]):
+        return None
+    if (column.codes == own.argmax()).mean() >= tuning.NAMING_SHARE:
+        return None
+    return f"{column.name} {text}" if _CODE.fullmatch(text) else text
 
 
 def described_column(model: Result, name: str, rows: NDArray | slice = slice(None)) -> Variable:

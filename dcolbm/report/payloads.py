@@ -34,6 +34,7 @@ def of_map(shown: SampleMap, compared: list[Variable]) -> str:
         "tips": list(map(literal, ids)),
         "places": listed(shown.places[:, : tuning.MAP_AXES_SHOWN].T),
         "titles": shown.axis_titles[: tuning.MAP_AXES_SHOWN],
+        "axes": shown.axes,
         "size": shown.point_size,
         "colourings": [_colouring(*each) for each in shown.colourings(compared)],
     }

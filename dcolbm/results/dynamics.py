@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.errors import InputError
+from dcolbm.io.names import Names
 from dcolbm.model.forecaster import Forecaster
 from dcolbm.model.series import Series
 from dcolbm.results.result import needed
@@ -72,6 +73,11 @@ class DynamicsResult(Tables):
     responses: pd.DataFrame = field(default_factory=pd.DataFrame)
     summary: dict[str, Any]
     course: Course | None = None
+    names: Names = field(default_factory=dict)  # the model's
+
+    def label(self, level: str, number: int) -> str:
+        name = self.names.get(level, {}).get(str(number))
+        return f"{level} {number}" + f": {name}" * bool(name)
 
     @property
     def known_course(self) -> Course:

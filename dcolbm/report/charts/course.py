@@ -41,7 +41,7 @@ def timelines(dynamics: DynamicsResult, level: str | None = None) -> Chart:
     marks: list[Mark | Image] = []
     states = visits[level].value_counts().index  # The rarest are drawn last, and so seen.
     for state, colour in zip(states, numbered_colours(states), strict=True):
-        own, name = visits[visits[level] == state], f"{level} {state}"
+        own, name = visits[visits[level] == state], dynamics.label(level, state)
         tips = [f"{row.sample_id}\n{row.subject} at {row.time}\n{name}" for row in own.itertuples()]
         starts, lengths = own["row"].to_numpy() - 0.4, np.full(len(own), 0.8)
         marks.append(
@@ -69,7 +69,8 @@ def flows(dynamics: DynamicsResult, level: str | None = None, group: str = EVERY
     stays = moves[moves["from"] == moves["to"]].set_index("from")["probability"]
     visited = dynamics.timeline[level].value_counts()[: tuning.STATES_SHOWN].sort_index()
     names = [
-        f"{level} {state}" + (f"\nstays {stays[state]:.0%}" if state in stays else "")
+        short(dynamics.label(level, state), 24)
+        + (f"\nstays {stays[state]:.0%}" if state in stays else "")
         for state in visited.index
     ]
     colours = dict(zip(visited.index, numbered_colours(visited.index), strict=True))

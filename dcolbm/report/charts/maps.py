@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,23 @@ class SampleMap:
         shares = self.fit.model.positions.explained
         return [f"axis {k} ({share:.0%} of the variance)" for k, share in enumerate(shares, 1)]
 
+    @cached_property
+    def axes(self) -> tuple[int, int]:
+        """The first two, unless another pair tells the types apart much better."""
+        if self.fit.main_level != "type":
+            return 1, 2
+        types, places = (
+            self.fit.level("type").codes[self.rows],
+            self.places[:, : tuning.MAP_AXES_SHOWN],
+        )
+        gaps = (places[:, None] - pd.DataFrame(places).groupby(types).median().to_numpy()) ** 2
+        scores = {}
+        for first, second in combinations(range(places.shape[1]), 2):
+            at_home = (gaps[..., first] + gaps[..., second]).argmin(axis=1) == types
+            share = np.mean(np.bincount(types, at_home) / np.bincount(types))
+            scores[first + 1, second + 1] = share + tuning.FIRST_AXES_LEAD * (second == 1)
+        return max(scores, key=lambda pair: scores[pair])
+
     def by_level(self, name: str | None) -> Categories:
         level = self.fit.level(name)
         shown = replace(level.grouping, codes=level.codes[self.rows])
@@ -135,8 +153,8 @@ class SampleMap:
                     Amounts(title, 100 * model.reads.shares[rows, k].astype(float)),
                 )
 
-    def chart(self, marks: list[Mark | Image], axes: tuple[int, int] = (1, 2)) -> Chart:
-        x, y = (Scale(self.axis_titles[k - 1]) for k in axes)
+    def chart(self, marks: list[Mark | Image], axes: tuple[int, int] | None = None) -> Chart:
+        x, y = (Scale(self.axis_titles[k - 1]) for k in axes or self.axes)
         chart = Chart("map", self.table, marks, x, y, (480, 440), square=True)
         n_fitted = len(self.fit.model.sample_axis.labels)
         note = f"{len(self.rows):,} of {n_fitted:,} samples" * (len(self.rows) < n_fitted)
@@ -144,10 +162,14 @@ class SampleMap:
 
 
 def sample_map(
-    fit: BlockDescriptions, level: str | None = None, by: By = None, axes: tuple[int, int] = (1, 2)
+    fit: BlockDescriptions,
+    level: str | None = None,
+    by: By = None,
+    axes: tuple[int, int] | None = None,
 ) -> Chart:
     """The samples on two of the map's axes, coloured by their groups or by a column."""
     shown = SampleMap(fit)
+    axes = axes or shown.axes
     if len(axes) != 2 or not set(axes) <= set(range(1, len(shown.axis_titles) + 1)):
         raise InputError(f"axes must be two numbers from 1 to {len(shown.axis_titles)}")
     x, y = shown.places[:, np.array(axes) - 1].T
@@ -187,17 +209,23 @@ def new_samples(fit: BlockDescriptions, placed: pd.DataFrame, level: str | None 
     kinds = np.where(new["fits"], pd.Index(own.numbers).get_indexer(new[own.name]), len(own.groups))
     rows = thinned(kinds, tuning.MAP_SAMPLES_SHOWN, tuning.MAP_SAMPLES_SHOWN // (kinds.max() + 1))
     new, kinds = new.iloc[rows], kinds[rows]
+    axes = [f"axis_{k}" for k in shown.axes]
     labels = [*own.grouping.labels, "fits no block"]
     colours = [*numbered_colours(own.numbers), "#000000"]
     marks: list[Mark | Image] = [
-        Points(*shown.places[:, :2].T, name="fitted", colour="#d5d5d5", size=shown.point_size)
+        Points(
+            *shown.places[:, np.array(shown.axes) - 1].T,
+            name="fitted",
+            colour="#d5d5d5",
+            size=shown.point_size,
+        )
     ]
     for k in np.unique(kinds):
         members, symbol = new[kinds == k], SYMBOLS[k % 4 if k < len(own.groups) else -1]
         tips = list(members["sample_id"] + "\n" + labels[k])
-        x, y = members["axis_1"], members["axis_2"]
+        x, y = members[axes].to_numpy().T
         marks.append(
             Points(x, y, name=labels[k], colour=colours[k], symbol=symbol, size=8, tips=tips)
         )
-    table = new[["sample_id", own.name, "fits", "axis_1", "axis_2"]]
+    table = new[["sample_id", own.name, "fits", *axes]]
     return replace(shown.chart(marks), name="new_samples", table=table)

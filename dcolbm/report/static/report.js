@@ -118,8 +118,8 @@ async function startMap(figure) {
     kinds[kind] ??= colours.appendChild(element("optgroup", { label: kind }));
     kinds[kind].append(new Option(title, k, false, kind === "Metadata" && title === colours.dataset.first));
   });
-  axes.forEach((choice, first) => {
-    choice.append(...map.titles.map((_, k) => new Option(`axis ${k + 1}`, k, false, k === first)));
+  axes.forEach((choice, side) => {
+    choice.append(...map.titles.map((_, k) => new Option(`axis ${k + 1}`, k, false, k + 1 === map.axes[side])));
   });
   figure.redraw = () => {
     const colouring = map.colourings[colours.value];

@@ -1,6 +1,7 @@
 """This checkout beside 0.1.0, with default settings. Name `panel`, `compendium` or `report`.
 
-On the panel of labelled tables, each table gets a warm process for each version.
+On the panel of labelled tables, each table gets a warm process for each version. The release needs
+`charset-normalizer` installed.
 """
 
 import json
@@ -14,7 +15,6 @@ from scipy.stats import gmean
 
 from bench import tables
 from bench.measure import heading, row, run, workspace
-from bench.tables import simulated
 
 CHECKOUT, RELEASE = Path(__file__).resolve().parents[1], "96991ed"
 SMALL = 1000  # samples
@@ -53,9 +53,16 @@ def panel(source, seeds):
     print(f"\nGeometric mean of the ratios under {SMALL:,} samples: {gmean(small):.3f}")
 
 
+def preset(source, folder):
+    """The compendium preset, as the release stores it: it can't open a later store."""
+    if not (store := folder / "released.zarr").exists():
+        python(source, "-m", "dcolbm", "simulate", "--preset", "compendium", "-o", store)
+    return store
+
+
 def compendium(source, folder):
     """The whole command, by turns. The first run of each may have to compile, and is left out."""
-    store, _ = simulated(folder, "compendium", preset="compendium")
+    store = preset(source, folder)
     fit = ("-m", "dcolbm", "fit", store, "-o", folder / "result", "--overwrite")
     heading("compendium preset", "0.1.0", "now", "ratio", "memory: 0.1.0", "now")
     for name, options in (("two workers", ("--workers", 2)), ("no options", ())):
@@ -78,7 +85,7 @@ def report(source, folder):
         "--metadata",
         real / "sample_metadata.tsv.gz",
     )
-    inputs["compendium preset"] = simulated(folder, "compendium", preset="compendium")[:1]
+    inputs["compendium preset"] = [preset(source, folder)]
     script, versions = CHECKOUT / "bench/report_seconds.py", {"old": source, "new": CHECKOUT}
     heading("table", "0.1.0", "now", "ratio", "size")
     for name, arguments in inputs.items():

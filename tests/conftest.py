@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -126,3 +127,15 @@ def small_shards(monkeypatch):
     monkeypatch.setattr(tuning, "CHUNK_NONZERO", (4000, 16_000))
     monkeypatch.setattr(tuning, "IN_MEMORY_NONZERO", 4000)
     monkeypatch.setattr(tuning, "PILOT_SAMPLES", (150, 150))
+
+
+@pytest.fixture
+def chromium():
+    """A real browser, headless. It lasts one test, as its event loop would stop others' own."""
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)

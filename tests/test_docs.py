@@ -79,7 +79,8 @@ def test_the_compendium_example_on_a_small_file_in_its_layout(tmp_path, counts):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/dynamics.md", "docs/networks.md"]
+    "page",
+    ["README.md", "docs/tutorial.md", "docs/dynamics.md", "docs/networks.md", "docs/report.md"],
 )
 def test_snippets(tmp_path, page):
     """But for those that install and test, which CI itself has just run."""

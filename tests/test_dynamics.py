@@ -10,6 +10,7 @@ import pytest
 
 import dcolbm
 from bench import series, tables
+from dcolbm.report.charts.course import shares_over_time
 
 COLUMNS = {"subject": "subject", "time": "day"}
 
@@ -151,10 +152,9 @@ def test_a_longer_step_holds_for_the_network_too(model):
     assert list(found.forecasts["subject"].unique()) == ["subject1", "subject20"]
     # The figure has the visits that were kept, at their own times.
     kept = found.timeline["time"][found.course.rows]
-    first = dcolbm.figures.shares_over_time(found).axes[0].collections[0]
+    drawn = shares_over_time(found).table
     largest = found.course.series.shares[:, found.nodes["share"].argmax()]
-    heights = first.get_paths()[0].vertices[:, 1]
-    assert np.isclose(heights, largest[kept == 0].mean()).any()
+    assert np.isclose(drawn.query("time == 0").iloc[:, 2], largest[kept == 0].mean()).any()
 
 
 def test_clades_are_summed_from_the_table(planted, tmp_path):

@@ -14,6 +14,7 @@ import dcolbm
 from bench.crashes import CONFIG, batch
 from dcolbm.service.jobs import next_due
 from tests.helpers import free_port, until
+from tests.reader import Reader
 
 
 @contextmanager
@@ -226,3 +227,41 @@ def test_health_fails_once_updates_have_stopped(tmp_path):
     with (client := TestClient(create_app(read_config(tmp_path / "project.toml")))):
         assert client.get("/health").status_code == 200
     assert client.get("/health").status_code == 503
+
+
+def test_a_person_with_the_token_reads_the_front_page_in_a_browser(chromium, tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.test_server.CONFIG", CONFIG.replace("report = false", ""))
+    with server(tmp_path) as client:
+        assert "No run has been published" in client.get("/").text
+        for number in (1, 2):
+            table = batch(tmp_path / "table.csv", number, 30).read_bytes()
+            client.put(f"/batches/week{number}.csv", content=table)
+            client.put(f"/batches/<b>bad{number}.csv", content=b"id,a,b\n<i>x,1,2\n<i>x,1,2\n")
+            update(client)
+        client.put("/batches/<b>late.csv", content=table)
+        token = client.headers["Authorization"].removeprefix("Bearer ")
+        login = {"username": "anyone", "password": token}
+        reader = Reader(chromium, str(client.base_url), width=380, http_credentials=login)
+        text = reader.tab.inner_text("body")
+        for words in (
+            "Run 2: 60 samples",
+            "Batches added: week2",
+            "Earlier runs",
+            "Update 2 is done",
+        ):
+            assert words in text
+        assert all(typed in text for typed in ("<b>late.csv", "<b>bad1.csv", "'<i>x' is repeated"))
+        reader.tab.get_by_text("Open its report").click()
+        reader.figure("map").wait_for()
+        reader.wait()
+        assert len(reader.table("map")) == 60 and len(reader.drawing("map")) and not reader.messages
+        assert reader.tab.evaluate("origin") == "null"
+
+        client.post("/updates")
+        until(lambda: "Update 3 is running" in client.get("/").text)
+        del client.headers["Authorization"]
+        assert client.get("/").headers["WWW-Authenticate"].startswith("Basic")
+        assert client.get("/", auth=("anyone", "wrong")).status_code == 401
+        assert client.post("/updates", auth=("anyone", token)).status_code == 401
+        foreign = {"Sec-Fetch-Site": "cross-site"}
+        assert client.get("/", auth=("anyone", token), headers=foreign).status_code == 403

@@ -92,7 +92,11 @@ def compared(tests: pd.DataFrame) -> list[str]:
     """For each column, what its verdict leaves unsaid: the types' own test, and any confounding."""
     said = []
     for test in tests.itertuples():
-        own = f"It is confounded with {test.confounded_with}." if test.confounded_with else ""
+        own = (
+            f"{test.column} is confounded with {test.confounded_with}."
+            if test.confounded_with
+            else ""
+        )
         if test.q_value <= (level := 1 - tuning.CONFIDENCE) and pd.notna(test.p_types):
             verdict = "So do the types" if test.p_types <= level else "The types alone don't"
             own = f"{verdict} ({chance('p', test.p_types)}). {own}"

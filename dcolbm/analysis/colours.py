@@ -6,6 +6,7 @@ from collections.abc import Iterable
 _PALETTE = "0072B2 E69F00 009E73 CC79A7 56B4E9 D55E00 F0E442 332288 882255 999933 44AA99 AA4499"
 PALETTE = [f"#{each}" for each in _PALETTE.split()]
 BLUE, GREEN, RED, GREY = PALETTE[0], PALETTE[2], PALETTE[5], "#bbbbbb"
+ORDERED = ("#fde725", "#5ec962", "#21918c", "#3b528b", "#440154")  # viridis, from light to dark
 
 
 def block_colours(n_blocks: int) -> list[str]:

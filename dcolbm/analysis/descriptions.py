@@ -13,7 +13,7 @@ from dcolbm import tuning
 from dcolbm.analysis.colours import numbered_colours
 from dcolbm.analysis.groupings import Grouping
 from dcolbm.analysis.markers import markers
-from dcolbm.analysis.telling import Telling, telling_columns, typical, word_for
+from dcolbm.analysis.telling import Telling, distinctive, telling_columns, typical, word_for
 from dcolbm.data.variables import Variable
 from dcolbm.errors import InputError
 from dcolbm.io.lineages import RANKS
@@ -66,10 +66,10 @@ class Level:
     def numbers(self) -> NDArray:
         return np.array([group.number for group in self.groups])
 
-    def typical(self, column: Variable) -> list[str]:
-        """What each group has in a column."""
+    def distinctive(self, column: Variable) -> list[str]:
+        """What sets each group apart in a column."""
         members = (np.flatnonzero(self.codes == k) for k in range(len(self.groups)))
-        return [typical(column, each, briefly=True) for each in members]
+        return [distinctive(column, each) for each in members]
 
     @cached_property
     def grouping(self) -> Grouping:

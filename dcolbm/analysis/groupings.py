@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.analysis.colours import GREY, block_colours
+from dcolbm.analysis.colours import GREY, ORDERED, block_colours
 from dcolbm.arrays import lookup
 from dcolbm.data.variables import Variable
 
@@ -26,7 +26,7 @@ class Grouping:
         if column.is_numbers and len(column.values) > tuning.RANGES_SHOWN:
             groups, labels = _ranges(column)
             return cls(
-                column.name, lookup(groups, column.codes), labels, block_colours(len(labels))
+                column.name, lookup(groups, column.codes), labels, list(ORDERED[: len(labels)])
             )
         texts = [figure(each) if column.is_numbers else each for each in column.values]
         sizes = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:]

@@ -81,7 +81,7 @@ def _of_types(effects: pd.DataFrame) -> list[str]:
     rows = rows.drop_duplicates(["group", "value"])
     ends = (own.sort_values("mean").iloc[[0, -1]] for _, own in rows.groupby("group", sort=False))
     return [
-        "Type {}: from {:.0%} of {} to {:.0%} of {}".format(
+        "Type {}: from {:.0%} of the samples of {} to {:.0%} of those of {}".format(
             each["group"].iloc[0], *each[["mean", "value"]].to_numpy().ravel()
         )
         for each in islice(ends, tuning.EFFECTS_SHOWN)

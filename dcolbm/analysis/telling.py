@@ -20,6 +20,7 @@ _ANSWER = re.compile(
     r"\W*|true|false|yes|no|[yntf01]|none|other|unknown|pos(itive)?|neg(ative)?", re.I
 )
 _CODE = re.compile(r"[\W\d_]+|.{1,2}|[IVX]+(\W?\w)?")  # It says nothing without its column's name.
+_ONTOLOGY = re.compile(r"^[A-Z]{2,}:(?=[A-Za-z])")  # as in UBERON:skin
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +30,13 @@ class Telling:
     alike: list[str] = field(default_factory=list)  # other columns that say the same
 
 
-def typical(column: Variable, members: NDArray, briefly: bool = False) -> str:
+def typical(column: Variable, members: NDArray) -> str:
     """What the samples at these positions have, of those with a value."""
     if not len(codes := (codes := column.codes[members])[codes >= 0]):
         return ""
     if column.is_numbers:
         low, median, high = map(figure, np.quantile(column.values[codes], (0.25, 0.5, 0.75)))
-        return f"median {median}" + f" (middle half {low} to {high})" * (not briefly)
+        return f"median {median} (middle half {low} to {high})"
     first, *second = (
         f"{column.values[k]} in {share:.0%}"
         for place, (k, share) in enumerate(
@@ -44,7 +45,22 @@ def typical(column: Variable, members: NDArray, briefly: bool = False) -> str:
         if not place or share >= tuning.NOTABLE_MINORITY
     )
     whole = "its samples" if len(codes) == len(members) else "its samples with a value"
-    return first if briefly else ", ".join([f"{first} of {whole}", *second])
+    return ", ".join([f"{first} of {whole}", *second])
+
+
+def distinctive(column: Variable, members: NDArray) -> str:
+    """Of categories, the one that these samples have most in excess of the rest."""
+    own, overall = (
+        np.bincount(codes + 1, minlength=len(column.values) + 1)[1:]
+        for codes in (column.codes[members], column.codes)
+    )
+    if column.is_numbers or own.sum() in (0, overall.sum()):
+        return typical(column, members)
+    inside, outside = own / own.sum(), (overall - own) / (overall - own).sum()
+    k = (inside - outside).argmax()
+    return (
+        f"{column.values[k]} in {inside[k]:.0%} of its samples, and {outside[k]:.0%} of the others"
+    )
 
 
 def word_for(column: Variable, members: NDArray) -> str | None:
@@ -56,7 +72,7 @@ def word_for(column: Variable, members: NDArray) -> str | None:
         return None
     if (column.codes == own.argmax()).mean() >= tuning.NAMING_SHARE:
         return None
-    return f"{column.name} {text}" if _CODE.fullmatch(text) else text
+    return f"{column.name} {text}" if _CODE.fullmatch(text) else _ONTOLOGY.sub("", text)
 
 
 def described_column(model: Result, name: str, rows: NDArray | slice = slice(None)) -> Variable:

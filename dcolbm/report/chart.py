@@ -12,7 +12,6 @@ from dcolbm.analysis.colours import BLUE
 
 BLUES = ("#ffffff", "#c6dbef", "#6baed6", "#2171b5", "#08306b")
 DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
-ORDERED = ("#fde725", "#5ec962", "#21918c", "#3b528b", "#440154")  # viridis, from light to dark
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x")
 Ticks = dict[float, str]
 

@@ -34,10 +34,11 @@ def samples(fit: BlockDescriptions, placed: pd.DataFrame | None = None) -> Listi
     """The fit's, or those that were `placed` in it."""
     model, levels = fit.model, list(dict.fromkeys((fit.main_level, "block")))
     table = model.samples if placed is None else placed
-    columns = ["sample_id", *levels, *["depth"] * (fit.unit == "reads")]
-    if placed is None:
-        columns.append(f"{fit.main_level}_stability")
-    else:
+    columns = ["sample_id", *levels]
+    if len(table) <= tuning.SAMPLES_IN_FULL:
+        columns += ["depth"] * (fit.unit == "reads")
+        columns += [f"{fit.main_level}_stability"] * (placed is None and model.sums.shape[1] > 1)
+    if placed is not None:
         table = table.sort_values("fits", kind="stable")
         table = table.assign(fits=table["fits"].map({True: "yes", False: "no"}))
         table[unknown := f"% of {fit.unit} in unknown taxa"] = 100 * table["unknown_share"]
@@ -66,6 +67,7 @@ def taxa(fit: BlockDescriptions) -> Listing:
     rows = rows.filter(
         ["taxon_id", "clade", "block", measure, "block_stability", "table", "reason", "lineage"]
     )
+    rows = rows.drop(columns=["block_stability"] * (len(model.sums) == 1))
     most = _fitting(rows.filter(["taxon_id", "lineage"]), tuning.LISTED_CHARACTERS[0])
     later = rows.groupby("block", dropna=False).cumcount().to_numpy() >= tuning.TAXA_SHOWN
     kept = rows.iloc[np.sort(np.argsort(later, kind="stable")[:most])]

@@ -17,9 +17,8 @@ def column_of(fit: BlockDescriptions, by: str | Variable) -> Variable:
 
 def grouping(fit: BlockDescriptions, level: str | None, by: By) -> Grouping:
     """By the column, if there is one."""
-    if by is None:
-        return fit.level(level).grouping
-    return Grouping.of(column_of(fit, by), tuning.CATEGORIES_SHOWN)
+    groups = fit.level(level).grouping
+    return groups if by is None else Grouping.of(column_of(fit, by), tuning.CATEGORIES_SHOWN)
 
 
 def taxon_block_labels(fit: BlockDescriptions) -> list[str]:

@@ -8,16 +8,17 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.spatial.distance import pdist, squareform
 
 from dcolbm import tuning
-from dcolbm.analysis.colours import GREY, PALETTE, numbered_colours
+from dcolbm.analysis.colours import GREY, ORDERED, PALETTE, numbered_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.analysis.groupings import Grouping, figure
 from dcolbm.analysis.telling import described_column
 from dcolbm.arrays import lookup, thinned
 from dcolbm.data.variables import Variable
 from dcolbm.errors import InputError
-from dcolbm.report.chart import ORDERED, SYMBOLS, Chart, Image, Labels, Mark, Points, Scale, Shading
+from dcolbm.report.chart import SYMBOLS, Chart, Image, Labels, Mark, Points, Scale, Shading
 from dcolbm.report.charts.common import By, adjusted, column_of
 from dcolbm.results.map import axis_columns
 
@@ -110,12 +111,13 @@ class SampleMap:
             self.fit.level("type").codes[self.rows],
             self.places[:, : tuning.MAP_AXES_SHOWN],
         )
-        gaps = (places[:, None] - pd.DataFrame(places).groupby(types).median().to_numpy()) ** 2
+        centres = pd.DataFrame(places).groupby(types).median().to_numpy()
         scores = {}
-        for first, second in combinations(range(places.shape[1]), 2):
-            at_home = (gaps[..., first] + gaps[..., second]).argmin(axis=1) == types
-            share = np.mean(np.bincount(types, at_home) / np.bincount(types))
-            scores[first + 1, second + 1] = share + tuning.FIRST_AXES_LEAD * (second == 1)
+        for pair in map(list, combinations(range(places.shape[1]), 2)):
+            nearest = np.sort(squareform(pdist(centres[:, pair])))[:, 1]
+            spread = np.sqrt(places[:, pair].var(axis=0).sum()) or 1
+            apart = np.minimum(nearest / spread / tuning.VISIBLY_APART, 1).mean()
+            scores[pair[0] + 1, pair[1] + 1] = apart + tuning.FIRST_AXES_LEAD * (pair == [0, 1])
         return max(scores, key=lambda pair: scores[pair])
 
     def by_level(self, name: str | None) -> Categories:
@@ -150,7 +152,7 @@ class SampleMap:
                 title = f"% of {self.fit.unit} in {blocks[k]['number']}: {blocks[k]['name']}"
                 yield (
                     "Taxon blocks",
-                    Amounts(title, 100 * model.reads.shares[rows, k].astype(float)),
+                    Amounts(title, (100 * model.reads.shares[rows, k].astype(float)).round(2)),
                 )
 
     def chart(self, marks: list[Mark | Image], axes: tuple[int, int] | None = None) -> Chart:
@@ -173,12 +175,10 @@ def sample_map(
     if len(axes) != 2 or not set(axes) <= set(range(1, len(shown.axis_titles) + 1)):
         raise InputError(f"axes must be two numbers from 1 to {len(shown.axis_titles)}")
     x, y = shown.places[:, np.array(axes) - 1].T
-    column = None if by is None else column_of(fit, by)
-    colouring = (
-        shown.by_column(replace(column, codes=column.codes[shown.rows]))
-        if column
-        else shown.by_level(level)
-    )
+    colouring: Categories | Amounts = shown.by_level(level)
+    if by is not None:
+        column = column_of(fit, by)
+        colouring = shown.by_column(replace(column, codes=column.codes[shown.rows]))
     size, marks = shown.point_size, list[Mark | Image]()
     if isinstance(colouring, Amounts):
         known, shades = ~np.isnan(colouring.cells), colouring.shades

@@ -38,6 +38,7 @@ def ranks(fit: BlockDescriptions) -> list[str]:
     """Those that tell the taxa apart, the finest first."""
     taxa = fit.model.fitted_taxa
     known = [rank for rank in RANKS[::-1] if rank in taxa and taxa[rank].nunique() > 1]
+    known = [rank for rank in known if (taxa[rank] != "").mean() >= tuning.NAMED_AT_A_RANK]
     return sorted(known, key=lambda rank: rank == "species")
 
 
@@ -78,7 +79,7 @@ def sample_bars(
     table = shares.reset_index(allow_duplicates=True)
     table.insert(1, groups.title, np.repeat(groups.labels, sizes), allow_duplicates=True)
     chart = Chart(
-        "sample_bars", table, marks, x, Scale.of_shares(f"share of {fit.unit}"), (820, 500)
+        "sample_bars", table, marks, x, Scale.of_shares(f"share of {fit.unit}"), (600, 500)
     )
     return _of_specimens(raw(chart, fit), fit)
 
@@ -129,9 +130,11 @@ def heatmap(fit: BlockDescriptions, level: str | None = None, by: By | list[By] 
     model, groups = fit.model, fit.level(level).grouping
     samples, cells = _in_order(fit, groups)
     taxa = _leading_taxa(fit)
+    shading = of_shares(f"share of {fit.unit}", np.quantile(cells[:, taxa].toarray(), 0.999))
+    visible = (log_shares(cells[:, taxa].toarray()) > shading.limits[0]).sum(axis=0)
+    taxa = taxa[visible >= min(tuning.SPECIMENS[1], visible.max())]
     ids = model.fitted_samples["sample_id"].to_numpy()[samples]
     shares = pd.DataFrame(cells[:, taxa].T.toarray(), _taxon_labels(fit, taxa), ids)
-    shading = of_shares(f"share of {fit.unit}", np.quantile(shares, 0.999))
     marks: list[Mark | Image] = [Image(shares, shading, log_shares(shares))]
     runs = np.bincount(pd.factorize(model.taxon_axis.labels[taxa])[0])
     sizes = np.bincount(groups.codes[samples], minlength=len(groups.labels))

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dcolbm.analysis.colours import BLUE, GREEN, RED
+from dcolbm.analysis.colours import BLUE, GREEN, ORDERED, RED
 from dcolbm.analysis.descriptions import BlockDescriptions
 from dcolbm.report.chart import (
-    ORDERED,
     Chart,
     Image,
     Lines,

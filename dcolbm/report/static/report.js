@@ -4,7 +4,7 @@
 
 const PAGE_OF_ROWS = 15;
 const MOST_RINGS = 200; // around the samples that a search finds
-const NARROWEST = 0.75; // of a chart's own width. In less room, it scrolls.
+const WIDEST_TO_SQUEEZE = 600; // On a phone, a wider chart scrolls.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -56,12 +56,13 @@ function withTips(trace) {
 
 async function show(figure, chart) {
   const plot = figure.querySelector(".plot");
-  const fluid = figure.classList.contains("map") || chart.width <= 480;
-  plot.style.minWidth = fluid ? "" : `${NARROWEST * chart.width}px`;
-  plot.style.maxWidth = `${1.4 * chart.width}px`;
-  plot.style.height = `${chart.layout.height}px`;
+  plot.style.minWidth = chart.width > WIDEST_TO_SQUEEZE ? `${0.75 * chart.width}px` : "";
+  plot.style.maxWidth = `${1.6 * chart.width}px`;
+  const legend = plot.clientWidth < 420 ? 10 * chart.data.filter((trace) => trace.showlegend).length : 0;
+  const layout = { ...structuredClone(layoutOf(chart)), height: chart.layout.height + legend };
+  plot.style.height = `${layout.height}px`;
   const config = { displayModeBar: false, responsive: true };
-  await Plotly.react(plot, chart.data.map(withTips), structuredClone(layoutOf(chart)), config);
+  await Plotly.react(plot, chart.data.map(withTips), layout, config);
   figure.querySelector(".svg").onclick = async () => {
     const address = await Plotly.toImage(plot, { format: "svg", width: plot.clientWidth, height: plot.clientHeight });
     save(`${chart.name}.svg`, "image/svg+xml", decodeURIComponent(address.slice(address.indexOf(",") + 1)));

@@ -7,9 +7,11 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from dcolbm.analysis.descriptions import BlockDescriptions
+from dcolbm.errors import InputError
 from dcolbm.report.chart import Chart
 from dcolbm.report.charts import course, graphs, maps, structure, studies, taxa, trust
 from dcolbm.report.drawing import draw
+from dcolbm.results.result import Result
 
 _DOCSTRING = """{summary}
 
@@ -70,6 +72,8 @@ def _figure(
     def figure(*arguments: Any, **keywords: Any) -> Figure:
         given = signature.bind(*arguments, **keywords).arguments
         result, axes = given.pop(first.name), given.pop("ax", None)
+        if not isinstance(result, Result if describes else first.annotation):
+            raise InputError(f"{chart.__name__} takes a {_PARAMETERS[first.name]}")
         return draw(chart(BlockDescriptions(result) if describes else result, **given), axes)
 
     figure.__name__ = figure.__qualname__ = chart.__name__

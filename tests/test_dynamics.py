@@ -51,7 +51,7 @@ def test_the_planted_transitions_and_edges_are_found(planted):
 def test_the_command_and_the_fit_write_the_same(cli, planted, tmp_path):
     model, out = planted[0], planted[1].parent / "out"
     said = cli("dynamics", out, "-o", "followed").output
-    assert said.count("not a proven cause") == 1 and "20 subjects (subject) made 900 visits" in said
+    assert said.count("not a proven cause") == 1 and "20 subjects made 900 visits" in said
     for name in [*(f"{each}.tsv" for each in model.dynamics.tables), "network.graphml"]:
         assert (out / name).read_bytes() == (tmp_path / "followed" / name).read_bytes()
     for folder in (out, tmp_path / "followed"):

@@ -61,7 +61,7 @@ def test_the_map_is_recoloured_and_saved(chromium, result):
     assert {MARKUP, LINK} <= set(drawing.itertext())
     assert not [each for each in drawing.iter() if each.tag.endswith(("}a", "}b", "}script"))]
 
-    for label, expected in (("ph", 4.03), ("depth", model.samples["depth"][3])):
+    for label, expected in (("ph", 4.03), ("sequencing depth", model.samples["depth"][3])):
         figure.locator("select.colour").select_option(label=label)
         expect(figure.locator(".cbtitle")).to_have_text(label)
         assert reader.table("map").set_index("sample_id")[label][f"{MARKUP} s3"] == expected
@@ -95,7 +95,11 @@ def test_types_open_and_tables_are_searched_and_sorted(chromium, result):
     tab.fill("#find", f"{MARKUP.upper()} S33")
     expect(samples.locator("td:first-child")).to_have_text([f"{MARKUP} s33"])
     expect(taxa.locator("td")).to_have_count(0)
-    expect(reader.figure("map").locator(".scatterlayer .point")).to_have_count(44 + 1)  # a ring
+    expect(reader.figure("map").locator(".scatterlayer .point")).to_have_count(
+        44 + 3 + 1
+    )  # numbers, a ring
+    tab.fill("#find", "type 2:")
+    expect(samples.locator("td:first-child")).to_have_count(len(members))
     tab.fill("#find", "<b>G5")
     expect(taxa.locator("td:first-child")).to_have_count(10)
     reader.assert_undisturbed()
@@ -142,7 +146,7 @@ def test_the_other_commands_have_pages(chromium, result, table, tmp_path):
     for name, words, figure in (
         (
             "assign",
-            f"fits nowhere, and the nearest block is no guide to it: {MARKUP} odd",
+            f"1 sample fits nowhere: {MARKUP} odd",
             "new_samples",
         ),
         ("compare", f"The communities differ with {MARKUP} site.", "map"),

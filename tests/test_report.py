@@ -16,6 +16,7 @@ import dcolbm
 from bench.tables import CHAILLOU
 from dcolbm.analysis import abstract
 from dcolbm.analysis.descriptions import BlockDescriptions
+from dcolbm.analysis.telling import described_column
 from dcolbm.arrays import thinned
 from dcolbm.io.names import read_names
 from dcolbm.model.stability import Stability
@@ -104,16 +105,44 @@ def test_words_about_trust_follow_from_the_numbers(model, counts):
     assert "one choice among" in abstract.starts(model.recording(restart_agreement=[0.5, 1]))
 
 
-@pytest.mark.parametrize("matrix", [[[5]], [[1, 2, 3]], np.ones((6, 9))])
+@pytest.mark.parametrize("matrix", [[[1, 2, 3]], np.ones((6, 9))])
 def test_a_table_with_no_structure_has_a_short_report_that_says_so(matrix):
     text = page(dcolbm.fit(np.array(matrix), restarts=1))
     assert "No grouping of the samples stands out" in text
     assert not re.search('id="(groups|taxa|compared)"|data-name="(markers|merges|criterion)', text)
 
 
+def test_one_cell_has_a_report():
+    assert "There is only one sample." in first_screen(dcolbm.fit(np.array([[5]])))
+
+
 def test_proportions_have_no_reads_and_no_depth(counts):
     text = words(page(dcolbm.fit(counts / np.maximum(counts.sum(axis=0), 1))))
-    assert "of the abundance" in text and not re.search("of the reads|[Dd]epth", text)
+    assert "of the abundance" in text and not re.search(
+        "of the reads|(median|sequencing) depth", text
+    )
+
+
+def test_forced_blocks_of_noise_are_not_called_types_with_gaps():
+    noise = np.random.default_rng(0).poisson(5, (80, 60))
+    assert "gap" not in first_screen(dcolbm.fit(noise, sample_blocks=3))
+
+
+def test_sparse_and_narrow_columns_are_told_as_they_are(counts):
+    longitudes = 120.01 + 0.1 * KINDS + np.arange(45) / 1000
+    few = np.where(np.arange(45) < 24, np.array(["IBD", "healthy", "healthy"])[KINDS], "")
+    metadata = pd.DataFrame({"lon": longitudes, "disease": few, "tiny": 1e-310 * longitudes})
+    model = dcolbm.fit(pd.DataFrame(counts), metadata=metadata, compare=["lon", "disease"])
+    assert "lon: median 120.031" in first_screen(model)
+    assert "disease: IBD in 100% of the 8 with a value" in first_screen(model)
+    assert studies.types_by(BlockDescriptions(model), "lon").table["lon"].nunique() == 5
+
+
+def test_the_map_reads_a_column_as_the_whole_of_it_shows(model):
+    values = [f"{1 + k % 7},{125 + k}" for k in range(43)] + ["2,5"]
+    described = replace(model, metadata=pd.DataFrame({"conc": values}, dtype=object))
+    column = described_column(described, "conc", np.arange(10))
+    assert column.values[column.codes[0]] == 1.125
 
 
 def test_one_block_that_was_asked_for_is_no_verdict(counts):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from dcolbm import tuning
 from dcolbm.analysis.descriptions import BlockDescriptions, Level
-from dcolbm.analysis.sentences import chance, counted
+from dcolbm.analysis.sentences import chance, counted, in_words
 from dcolbm.results.result import Result
 
 _TECHNICAL = ("batch", "study", "project", "dataset")
@@ -19,15 +19,20 @@ def headline(model: Result) -> tuple[str, str]:
         f"The {counted(len(model.sample_axis.labels), 'sample')}",
         model.sums.shape[1],
     )
+    if len(model.sample_axis.labels) == 1:
+        return "There is only one sample.", ""
     if model.typing and len(types := model.types) > 1:
         apart = types["type"][types["separation"] >= tuning.GAP]
+        if (types["stability"] < tuning.STABLE_JACCARD).all() and record.structure != "gradient":
+            return f"{samples} were divided into {len(types)} types, none of which is stable.", ""
         if record.structure == "gradient":
             few = f"Only {_named('type', apart)} {'stands' if len(apart) == 1 else 'stand'} apart."
             return f"{samples} form a gradient, cut here into {len(types)} types.", few if len(
                 apart
             ) else "No gap parts them."
-        gaps = "them all" if len(apart) == len(types) else "some of them"
-        return f"{samples} fall into {len(types)} types, with gaps between {gaps}.", ""
+        gaps = "gaps between them all" if len(apart) == len(types) else "gaps between some of them"
+        gaps = "a gap between them" if len(types) == 2 else gaps
+        return f"{samples} fall into {len(types)} types, with {gaps}.", ""
     one_was_asked = 1 in (asked.taxon_blocks, asked.sample_blocks, asked.max_blocks)
     if record.structure != "none" or record.cut_from or one_was_asked:
         return f"{samples} are in {counted(n_blocks, 'sample block')}.", ""
@@ -45,8 +50,10 @@ def stability(fit: BlockDescriptions, level: Level) -> str:
     scores = pd.Series([group.stability for group in level.groups], level.numbers).sort_index()
     if len(scores) == 1:
         return ""
-    if scores.isna().any():
+    if scores.isna().all():
         return "Stability was not measured."
+    if scores.isna().any():
+        return f"Stability was not measured for {_named(noun, scores.index[scores.isna()])}."
     shaky, refits = scores[scores < tuning.STABLE_JACCARD], counted(model.record.resamples, "refit")
     if len(shaky) in (0, len(scores)):
         which = "Every" if shaky.empty else "No"
@@ -81,6 +88,10 @@ def followed(fit: BlockDescriptions, level: Level) -> str:
     first = level.telling[0]
     how = ("weakly", "in part", "closely")[np.digitize(first.strength, tuning.CLOSE_ASSOCIATIONS)]
     said = f"The {groups} follow {first.column.name} {how} (association {first.strength:.2f} of 1)."
+    if (n_known := np.count_nonzero(first.column.codes >= 0)) < tuning.NAMING_SHARE * len(
+        level.codes
+    ):
+        said += f" Only {n_known:,} samples have a value of it."
     if first.alike:
         said += (
             f" {_listed(first.alike)} {'says' if len(first.alike) == 1 else 'say'} much the same."
@@ -93,7 +104,7 @@ def compared(tests: pd.DataFrame) -> list[str]:
     said = []
     for test in tests.itertuples():
         own = (
-            f"{test.column} is confounded with {test.confounded_with}."
+            f"{test.column} is confounded with {in_words(test.confounded_with)}."
             if test.confounded_with
             else ""
         )
@@ -102,6 +113,15 @@ def compared(tests: pd.DataFrame) -> list[str]:
             own = f"{verdict} ({chance('p', test.p_types)}). {own}"
         said.append(own)
     return said
+
+
+def differences(tests: pd.DataFrame) -> str:
+    """One sentence for all the compared columns."""
+    if len(found := tests["column"][tests["q_value"] <= 1 - tuning.CONFIDENCE]):
+        return f"The communities differ with {_listed(list(found))}."
+    if len(tested := tests["column"][tests["p_value"].notna()]):
+        return f"No difference with {_listed(list(tested))} is evident."
+    return f"{_listed(list(tests['column']))} can't be tested."
 
 
 def starts(model: Result) -> str:

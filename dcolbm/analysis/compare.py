@@ -12,7 +12,7 @@ from dcolbm import tuning
 from dcolbm.analysis.descriptions import BlockDescriptions
 from dcolbm.analysis.effects import Outcomes, effects, outcomes
 from dcolbm.analysis.recurrence import recurrence
-from dcolbm.data.associations import associations, describing
+from dcolbm.data.associations import associations, beyond_chance, describing
 from dcolbm.data.questions import Inquiry, Question
 from dcolbm.data.variables import SUBJECT_HEADING
 from dcolbm.errors import InputError, examples
@@ -168,8 +168,7 @@ def _confounders(question: Question, samples: NDArray, others: pd.DataFrame) -> 
     # What is constant in each study or subject can't confound a comparison within them.
     varying = others.groupby(question.sampling.held_still[samples[drawn]]).nunique().max() > 1
     found = associations(codes[drawn], others.loc[:, varying])
-    least = max(tuning.CONFOUNDING_ASSOCIATION, tuning.CONFOUNDING_CHI_SQUARE / len(drawn))
-    return list(found["column"][found["strength"] >= min(least, 0.999)])
+    return list(beyond_chance(found, others, tuning.CONFOUNDING_ASSOCIATION)["column"])
 
 
 def _warn_of_repeats(metadata: pd.DataFrame, options: CompareOptions) -> None:

@@ -1,7 +1,6 @@
 """What each block is, in a biologist's terms."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -28,10 +27,7 @@ class SampleGroup:
 
     level: str
     number: int
-    given_name: str | None  # by the user
-    word: str | None  # of the metadata, that most of its samples have
-    shares_word: bool = False  # with another group
-    is_alone: bool  # at its level, so that nothing sets it apart
+    name: str  # the user's, or one from the metadata and the taxa
     size: int
     stability: float
     depth: float  # the median
@@ -45,11 +41,7 @@ class SampleGroup:
 
     @property
     def label(self) -> str:
-        taxon = next((short(name, 24) for name, _ in self.markers or self.composition), None)
-        word = self.word and short(self.word, 24)
-        parts = [word, taxon] if self.shares_word or not word else [word]
-        name = self.given_name or ("" if self.is_alone else ", ".join(filter(None, parts)))
-        return f"{self.title}: {name}" if name else self.title
+        return f"{self.title}: {self.name}" if self.name else self.title
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +58,10 @@ class Level:
     def numbers(self) -> NDArray:
         return np.array([group.number for group in self.groups])
 
-    def distinctive(self, column: Variable) -> list[str]:
-        """What sets each group apart in a column."""
-        members = (np.flatnonzero(self.codes == k) for k in range(len(self.groups)))
-        return [distinctive(column, each) for each in members]
+    def distinctive(self, group: int, columns: list[Variable]) -> list[tuple[str, str]]:
+        """The columns in which the group at this position stands out, and how."""
+        members = np.flatnonzero(self.codes == group)
+        return [(each.name, text) for each in columns if (text := distinctive(each, members))]
 
     @cached_property
     def grouping(self) -> Grouping:
@@ -193,36 +185,36 @@ class BlockDescriptions:
         of_block, numbers = np.argsort(order)[of_block], numbers[order]
         codes = of_block[model.sample_axis.labels]
         telling = telling_columns(model, codes if level == "type" else None)
+        columns = [each.column for each in telling[: tuning.COLUMNS_SHOWN]]
         sums = (self.composition * model.sample_axis.sizes) @ np.eye(len(order))[of_block]
-        depths = model.fitted_samples["depth"].to_numpy()
+        depths, given = model.fitted_samples["depth"].to_numpy(), model.names.get(level, {})
         stability = model.typing if level == "type" and model.typing else model.sample_axis
-        groups = []
-        for k, number in enumerate(numbers):
-            members = np.flatnonzero(codes == k)
-            shares = sums[:, k] / len(members)
-            words = (word_for(each.column, members) for each in telling[: tuning.COLUMNS_SHOWN])
-            groups.append(
-                SampleGroup(
-                    level=level,
-                    number=number,
-                    given_name=model.names.get(level, {}).get(str(number)),
-                    word=next(filter(None, words), None),
-                    size=len(members),
-                    stability=_stability(stability, order[k]),
-                    depth=np.median(depths[members]),
-                    is_alone=len(numbers) == 1,
-                    composition=[
-                        (self.clades[1][c], shares[c]) for c in _top(shares, 4) if shares[c] >= 0.01
-                    ],
-                    markers=self.leading_markers.get((level, number), []),
-                    metadata=[
-                        (each.column.name, text)
-                        for each in telling[: tuning.COLUMNS_SHOWN]
-                        if (text := typical(each.column, members))
-                    ],
-                )
+        groups: dict[int, SampleGroup] = {}
+        for k in np.argsort(numbers):  # The first numbers have the first choice of a name.
+            members, leading = (
+                np.flatnonzero(codes == k),
+                self.leading_markers.get((level, numbers[k]), []),
             )
-        return Level(level, _told_apart(groups), of_block, codes, telling)
+            shares = sums[:, k] / len(members)
+            main = [(self.clades[1][c], shares[c]) for c in _top(shares, 4) if shares[c] >= 0.01]
+            word = next(filter(None, (word_for(column, members) for column in columns)), None)
+            own_name = _name(
+                word, [name for name, _ in leading + main], {each.name for each in groups.values()}
+            )
+            groups[k] = SampleGroup(
+                level=level,
+                number=numbers[k],
+                name=given.get(str(numbers[k]), own_name if len(numbers) > 1 else ""),
+                size=len(members),
+                stability=_stability(stability, order[k]),
+                depth=np.median(depths[members]),
+                composition=main,
+                markers=leading,
+                metadata=[
+                    (each.name, text) for each in columns if (text := typical(each, members))
+                ],
+            )
+        return Level(level, [groups[k] for k in range(len(groups))], of_block, codes, telling)
 
     @property
     def _blocks_by_type(self) -> NDArray:
@@ -231,10 +223,13 @@ class BlockDescriptions:
         return order[np.argsort(types[order], kind="stable")]
 
 
-def _told_apart(groups: list[SampleGroup]) -> list[SampleGroup]:
-    """A word that several groups have is followed by each one's taxon."""
-    words = Counter(group.word for group in groups)
-    return [replace(group, shares_word=words[group.word] > 1) for group in groups]
+def _name(word: tuple[str, bool] | None, taxa: list[str], taken: set[str]) -> str:
+    """The word if it is the group's own, and else with its first taxon that makes a new name."""
+    words = [short(word[0])] if word else []
+    if word and word[1]:
+        return words[0]
+    names = [", ".join([*words, short(taxon, 40)]) for taxon in taxa] or words
+    return next((name for name in names if name not in taken), names[0] if names else "")
 
 
 def clade_names(taxa: pd.DataFrame, finest: str = "genus") -> tuple[NDArray, NDArray]:

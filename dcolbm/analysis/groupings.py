@@ -1,14 +1,14 @@
 """The fitted samples in named groups: by type, by block or by a metadata column."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.analysis.colours import GREY, ORDERED, block_colours
+from dcolbm.analysis.colours import GREY, ORDERED, PALETTE, block_colours
 from dcolbm.arrays import lookup
 from dcolbm.data.variables import Variable
 
@@ -28,7 +28,10 @@ class Grouping:
             return cls(
                 column.name, lookup(groups, column.codes), labels, list(ORDERED[: len(labels)])
             )
-        texts = [figure(each) if column.is_numbers else each for each in column.values]
+        texts = [
+            figure(each, np.ptp(column.values)) if column.is_numbers else each
+            for each in column.values
+        ]
         sizes = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:]
         largest = np.argsort(-sizes, kind="stable")[: most if len(texts) <= most else most - 1]
         kept = sorted(largest[sizes[largest] > 0], key=lambda k: _natural(texts[k]))
@@ -43,6 +46,12 @@ class Grouping:
     def sizes(self) -> NDArray:
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
+    def after(self, others: list["Grouping"]) -> "Grouping":
+        """In colours that go on from those of the `others`, as far as the palette goes."""
+        used = sum(colour in PALETTE for each in others for colour in each.colours)
+        shifted = dict(zip(PALETTE, np.roll(PALETTE, -used).tolist(), strict=True))
+        return replace(self, colours=[shifted.get(colour, colour) for colour in self.colours])
+
     def crossed(self, other: "Grouping") -> pd.DataFrame:
         """The samples in each of these groups (rows) and each of the `other`'s."""
         counts = np.zeros((len(self.labels) + 1, len(other.labels) + 1), int)
@@ -50,11 +59,13 @@ class Grouping:
         return pd.DataFrame(counts[:-1, :-1], pd.Index(self.labels, name=self.title), other.labels)
 
 
-def figure(value: float) -> str:
-    """To three digits, or whole, and as people write numbers."""
-    if abs(value) >= 100:
-        return f"{value:.0f}" if abs(value) < 10_000 else f"{value:,.0f}"
-    return np.format_float_positional(value, 3, fractional=False, trim="-")
+def figure(value: float, spread: float) -> str:
+    """As people write numbers: to three digits, or as many as tell apart values of this spread."""
+    if not 1e-6 < abs(value) < 1e12:
+        return f"{value:.3g}"
+    decimals = 2 - int(np.floor(np.log10(min(abs(value), 2 * spread or np.inf))))
+    text = f"{value:{',' * bool(abs(value) >= 10_000)}.{np.clip(decimals, 0, 12)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def _ranges(column: Variable) -> tuple[NDArray, list[str]]:
@@ -63,7 +74,8 @@ def _ranges(column: Variable) -> tuple[NDArray, list[str]]:
     places = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     groups = pd.factorize((places * tuning.RANGES_SHOWN).astype(int))[0]
     ends = pd.Series(column.values).groupby(groups).agg(["min", "max"]).to_numpy()
-    return groups, [" to ".join(dict.fromkeys(map(figure, each))) for each in ends]
+    texts = ([figure(end, np.ptp(ends)) for end in each] for each in ends)
+    return groups, [" to ".join(dict.fromkeys(each)) for each in texts]
 
 
 def _natural(text: str) -> list[int | str]:

@@ -22,6 +22,10 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
+def in_words(columns: str) -> str:
+    return columns.replace("(depth)", "sequencing depth")
+
+
 def verdict(model: Result) -> str:
     """Nothing, for a model that has none of its own."""
     structure = None if model.record.cut_from else model.record.structure
@@ -44,7 +48,7 @@ def _of_column(test: Any, effects: pd.DataFrame) -> tuple[str, list[str]]:
     if 1 < test.n_units < test.n_samples:
         units = "studies" if test.compared == "between studies" else "subjects"
         how += f" of {test.n_units:,} {units}"
-    cautions = [f"Confounded with {test.confounded_with}"] * bool(test.confounded_with)
+    cautions = [f"Confounded with {in_words(test.confounded_with)}"] * bool(test.confounded_with)
     cautions += [f"Note: {test.note}"] * bool(test.note)
     if pd.isna(test.p_value):
         return f"{test.column} can't be tested ({how})", cautions
@@ -124,7 +128,9 @@ def _of_effect(row: Any) -> str:
     else:
         size = "{:+.3g} percentage points ({:+.3g} to {:+.3g})".format(*100 * values)
     name += f" ({row.taxa})" if row.level == "taxon_block" else ""
-    where = f"in {row.value} against {row.versus}" if row.versus else "for each unit"
+    where = (
+        f"in {row.value} against {row.versus}" if row.versus else f"for each unit of {row.column}"
+    )
     if row.q_value > 1 - tuning.CONFIDENCE:
         size += "; significant in these studies, which are too few or too unlike to say more"
     return f"{name}, {where}: {size}"
@@ -137,7 +143,6 @@ def _of_recurrence(row: Any) -> str:
             f"{row.n_studies} studies have it, and in {row.n_studies_recognised} it is recognised "
             "from the others"
         )
-    return (
-        f"Type {row.type} {'recurs' if row.recurs else 'does not recur'}: {found}; "
-        f"{row.main_study_share:.0%} of its samples are from {row.main_study}"
-    )
+    if row.main_study_share > 0:
+        found += f"; {row.main_study_share:.0%} of its samples are from {row.main_study}"
+    return f"Type {row.type} {'recurs' if row.recurs else 'does not recur'}: {found}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dcolbm import tuning
 from dcolbm.analysis.groupings import figure
 from dcolbm.arrays import lookup
-from dcolbm.data.associations import associations
+from dcolbm.data.associations import associations, beyond_chance
 from dcolbm.data.variables import Variable
 from dcolbm.io.metadata import as_numbers
 from dcolbm.model.agreement import adjusted_information
@@ -31,58 +31,68 @@ class Telling:
 
 
 def typical(column: Variable, members: NDArray) -> str:
-    """What the samples at these positions have, of those with a value."""
+    """What the samples at these positions have."""
     if not len(codes := (codes := column.codes[members])[codes >= 0]):
         return ""
+    whose = _whose(len(codes), len(members))
     if column.is_numbers:
-        low, median, high = map(figure, np.quantile(column.values[codes], (0.25, 0.5, 0.75)))
-        return f"median {median} (middle half {low} to {high})"
+        quartiles = np.quantile(column.values[codes], (0.25, 0.5, 0.75))
+        low, median, high = (figure(each, np.ptp(column.values)) for each in quartiles)
+        few = f" in {whose}" * (len(codes) < len(members))
+        return f"median {median} (middle half {low} to {high}){few}"
+    commonest = pd.Series(np.bincount(codes) / len(codes)).nlargest(2)
     first, *second = (
         f"{column.values[k]} in {share:.0%}"
-        for place, (k, share) in enumerate(
-            pd.Series(np.bincount(codes) / len(codes)).nlargest(2).items()
-        )
+        for place, (k, share) in enumerate(commonest.items())
         if not place or share >= tuning.NOTABLE_MINORITY
     )
-    whole = "its samples" if len(codes) == len(members) else "its samples with a value"
-    return ", ".join([f"{first} of {whole}", *second])
+    return ", ".join([f"{first} of {whose}", *second])
 
 
 def distinctive(column: Variable, members: NDArray) -> str:
-    """Of categories, the one that these samples have most in excess of the rest."""
-    own, overall = (
-        np.bincount(codes + 1, minlength=len(column.values) + 1)[1:]
-        for codes in (column.codes[members], column.codes)
-    )
+    """Of categories, the one that these samples have most in excess of the rest, if any."""
+    own, overall = (_tally(column, codes) for codes in (column.codes[members], column.codes))
     if column.is_numbers or own.sum() in (0, overall.sum()):
         return typical(column, members)
     inside, outside = own / own.sum(), (overall - own) / (overall - own).sum()
-    k = (inside - outside).argmax()
-    return (
-        f"{column.values[k]} in {inside[k]:.0%} of its samples, and {outside[k]:.0%} of the others"
-    )
+    if (excess := inside - outside).max() < tuning.NOTABLE_EXCESS:
+        return ""
+    k, whose = excess.argmax(), _whose(own.sum(), len(members))
+    return f"{column.values[k]} in {inside[k]:.0%} of {whose}, and {outside[k]:.0%} of the others"
 
 
-def word_for(column: Variable, members: NDArray) -> str | None:
-    """A value that most of these samples have, and that is not just everyone's."""
+def word_for(column: Variable, members: NDArray) -> tuple[str, bool] | None:
+    """A value that most of these samples have, but not most of all; and whether few others do."""
     if column.is_numbers:
         return None
-    own = np.bincount(column.codes[members] + 1, minlength=2)[1:] / len(members)
-    if own.max() < tuning.NAMING_SHARE or _ANSWER.fullmatch(text := column.values[own.argmax()]):
+    own, overall = (_tally(column, codes) for codes in (column.codes[members], column.codes))
+    k, most = own.argmax(), tuning.NAMING_SHARE
+    if own[k] < most * len(members) or overall[k] >= most * len(column.codes):
         return None
-    if (column.codes == own.argmax()).mean() >= tuning.NAMING_SHARE:
+    if _ANSWER.fullmatch(text := column.values[k]):
         return None
-    return f"{column.name} {text}" if _CODE.fullmatch(text) else _ONTOLOGY.sub("", text)
+    word = f"{column.name} {text}" if _CODE.fullmatch(text) else _ONTOLOGY.sub("", text)
+    return word, bool(own[k] >= most * overall[k])
+
+
+def _tally(column: Variable, codes: NDArray) -> NDArray:
+    return np.bincount(codes + 1, minlength=len(column.values) + 1)[1:]
+
+
+def _whose(n_known: int, size: int) -> str:
+    return "its samples" if n_known == size else f"the {n_known:,} with a value"
 
 
 def described_column(model: Result, name: str, rows: NDArray | slice = slice(None)) -> Variable:
     """One of the model's `descriptors`, for all the fitted samples or for these."""
-    text = model.descriptors[name].iloc[rows]
+    measured = model.associations.set_index("column")["measure"][name] != "AMI"
+    # Only the whole of a column shows whether its commas are decimal.
+    text = model.descriptors[name] if measured else model.descriptors[name].iloc[rows]
     codes, values = pd.factorize(text.mask(text == ""), sort=True)
-    if model.associations.set_index("column")["measure"][name] == "AMI":
+    if not measured:
         return Variable(name, codes, values.to_numpy(object))
     places, numbers = pd.factorize(as_numbers(pd.Series(values, dtype=object)), sort=True)
-    return Variable(name, lookup(places, codes), numbers.to_numpy(float))
+    return Variable(name, lookup(places, codes[rows]), numbers.to_numpy(float))
 
 
 def telling_columns(model: Result, labels: NDArray | None = None) -> list[Telling]:
@@ -91,7 +101,7 @@ def telling_columns(model: Result, labels: NDArray | None = None) -> list[Tellin
     found = found[: tuning.COLUMNS_WEIGHED]
     if labels is not None:
         found = associations(labels, model.descriptors[found["column"]])
-    found = found[found["strength"] >= tuning.TELLING_ASSOCIATION]
+    found = beyond_chance(found, model.descriptors, tuning.TELLING_ASSOCIATION)
     chosen: list[Telling] = []
     for name, strength in zip(found["column"], found["strength"], strict=True):
         column = described_column(model, name)

@@ -42,6 +42,13 @@ def numbers_of(values: pd.Series) -> NDArray | None:
     return numbers.to_numpy()[codes] if measured else None
 
 
+def beyond_chance(found: pd.DataFrame, metadata: pd.DataFrame, least: float) -> pd.DataFrame:
+    """The `associations` of at least this strength that the samples with a value can vouch for."""
+    counts = np.array([np.count_nonzero(metadata[name] != "") for name in found["column"]], int)
+    chance = np.minimum(tuning.CHANCE_CHI_SQUARE / np.maximum(counts, 1), 0.999)
+    return found[found["strength"] >= np.maximum(least, chance)]
+
+
 def associations(labels: NDArray, metadata: pd.DataFrame) -> pd.DataFrame:
     """For each column, strongest first: 0 for no more than chance, and 1 for a perfect match.
 

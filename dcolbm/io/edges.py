@@ -72,7 +72,11 @@ def network_of(ids: list[str], cells: Cells, source: dict[str, Any]) -> Table:
 def _spelt_alike(ids: pd.Index) -> pd.Index:
     """One end may have been held as floats: `1.0` beside `1` is the same, unless there is `1.1`."""
     whole = ids.str.replace(r"^(-?\d+)[.,]0$", r"\1", regex=True)
-    return ids if whole.is_unique or whole.str.fullmatch(r"-?\d+[.,]\d+").any() else whole
+    return (
+        ids
+        if whole.nunique() == ids.nunique() or whole.str.fullmatch(r"-?\d+[.,]\d+").any()
+        else whole
+    )
 
 
 def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
@@ -80,9 +84,8 @@ def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
     source, target, weight = columns_of(header, lambda k: numeric.iloc[k], options)
     if weight is not None and not numeric.iloc[weight]:
         raise InputError(f"the column {header[weight]!r} holds no numbers")
-    ends = frame.iloc[:, [source, target]].to_numpy(object).T.ravel()
-    codes, ids = pd.factorize(ends)
-    if (codes < 0).any():
+    (sources, first), (targets, second) = (pd.factorize(frame.iloc[:, k]) for k in (source, target))
+    if (sources < 0).any() or (targets < 0).any():
         raise InputError(LOOSE_END)
     values = (
         np.ones(len(frame))
@@ -90,7 +93,7 @@ def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
         else frame.iloc[:, weight].to_numpy(float, na_value=np.nan)
     )
     cells = Cells(may_spill=False)
-    cells.add(codes[: len(frame)], codes[len(frame) :], values)
+    cells.add(sources, len(first) + targets, values)
     facts = {
         "file": "the DataFrame",
         "format": "list of edges",
@@ -98,7 +101,7 @@ def edges_in(frame: pd.DataFrame, options: InputOptions) -> Table:
         "evidence": "the format",
     }
     facts |= {} if weight is None else {"value_column": header[weight]}
-    table = network_of(list(map(str, ids)), cells, facts)
+    table = network_of(list(map(str, [*first, *second])), cells, facts)
     table.leave_out(
         UNUSED, [name for k, name in enumerate(header) if k not in (source, target, weight)]
     )

@@ -33,9 +33,7 @@ def names_in(frame: pd.DataFrame) -> Names:
         raise InputError(
             f"names need the columns level, number and name, not {examples(frame.columns, 6)}"
         )
-    columns = (
-        frame.iloc[:, keys.index(each)].astype(object).fillna("").map(str) for each in _HEADINGS
-    )
+    columns = (frame.iloc[:, keys.index(each)].astype("string").fillna("") for each in _HEADINGS)
     names: Names = {}
     for level, number, text in zip(
         *(with_plain_spaces(each).str.strip() for each in columns), strict=True

@@ -119,6 +119,12 @@ class Chart:
     square: bool = False  # whether a unit is as long on both axes
     notes: tuple[str, ...] = ()  # that stay with it when it is saved
 
+    @property
+    def height(self) -> float:
+        """With room for upright labels. A legend takes more."""
+        labels = (self.x.ticks or {}).values() if self.x.upright else ()
+        return self.size[1] + 5.5 * max(map(len, labels), default=0)
+
     def noting(self, note: str | None) -> "Chart":
         return replace(self, notes=(*self.notes, note)) if note else self
 
@@ -149,6 +155,12 @@ def run_ticks(sizes: NDArray, names: Iterable[Any]) -> Ticks:
     """For runs of rows or of columns: the names of those with room, at their middles."""
     middles, roomy = np.cumsum(sizes) - 0.5 - sizes / 2, sizes >= sizes.sum() / 40
     return {at: str(name) for at, name, shown in zip(middles, names, roomy, strict=True) if shown}
+
+
+def of_runs(title: str, sizes: NDArray, names: Iterable[str]) -> Scale:
+    """For columns in runs of these sizes. Only a few long runs have room for level labels."""
+    upright = len(sizes) > 2 or sizes.min() < sizes.sum() / 4
+    return Scale(title, (-0.5, sizes.sum() - 0.5), run_ticks(sizes, names), bool(upright))
 
 
 def whole_ticks(top: float) -> Ticks:

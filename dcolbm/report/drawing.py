@@ -32,10 +32,10 @@ _MARKERS = dict(zip(SYMBOLS, "oDs^X", strict=True))
 def draw(chart: Chart, axes: Axes | None = None) -> Figure:
     """On these axes, or on a figure of its own."""
     names = [each.name for each in chart.marks if isinstance(each, Mark) and each.name]
-    columns = 1 + len(names) * 16 // int(chart.size[1])
+    columns = 1 + len(names) * 16 // int(chart.height)
     if axes is None:
         width = chart.size[0] + columns * (50 + 5 * max(map(len, names), default=-10))
-        figure = Figure((width / _PIXELS, chart.size[1] / _PIXELS), layout="constrained")
+        figure = Figure((width / _PIXELS, chart.height / _PIXELS), layout="constrained")
         axes = figure.subplots()
     handles = [_draw(mark, axes) for mark in chart.marks]
     axes.spines[["top", "right"]].set_visible(False)

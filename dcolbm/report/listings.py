@@ -40,6 +40,7 @@ def samples(fit: BlockDescriptions, placed: pd.DataFrame | None = None) -> Listi
         columns += [f"{fit.main_level}_stability"] * (placed is None and model.sums.shape[1] > 1)
     if placed is not None:
         table = table.sort_values("fits", kind="stable")
+        table = table.assign(**{level: table[level].where(table["fits"]) for level in levels})
         table = table.assign(fits=table["fits"].map({True: "yes", False: "no"}))
         table[unknown := f"% of {fit.unit} in unknown taxa"] = 100 * table["unknown_share"]
         columns += ["fits", unknown]

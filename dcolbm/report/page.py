@@ -16,7 +16,6 @@ from dcolbm import tuning
 from dcolbm.analysis import abstract
 from dcolbm.analysis.chronicle import chronicle
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.analysis.groupings import figure
 from dcolbm.analysis.modules import findings
 from dcolbm.analysis.sentences import counted, sentences
 from dcolbm.data.variables import Variable, categories, variable
@@ -119,7 +118,6 @@ def _templates() -> jinja2.Environment:
         known=pd.notna,
         file_name=lambda path: PurePath(path).name,
         number=lambda value: f"{value:,.0f}",
-        figure=figure,
         percent=lambda value: (
             f"{value:.0%}" if value >= 0.095 else f"{value:.1%}" if value >= 0.001 else "<0.1%"
         ),

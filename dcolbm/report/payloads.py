@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ def of_map(shown: SampleMap, compared: list[Variable]) -> str:
         "titles": shown.axis_titles[: tuning.MAP_AXES_SHOWN],
         "axes": shown.axes,
         "size": shown.point_size,
-        "colourings": [_colouring(*each) for each in shown.colourings(compared)],
+        "colourings": [
+            _colouring(*each, shown.table.columns) for each in shown.colourings(compared)
+        ],
     }
     chart = plotted(shown.chart([]))
     # The script adds the colouring's column to each line. An id may hold a line break.
@@ -45,13 +48,13 @@ def of_map(shown: SampleMap, compared: list[Variable]) -> str:
     return _packed(chart | points | {"tsv": tsv})
 
 
-def _colouring(kind: str, colouring: Categories | Amounts) -> Json:
+def _colouring(kind: str, colouring: Categories | Amounts, taken: Container[str]) -> Json:
     title = colouring.title
     own: Json = {
         "kind": kind,
         "title": title,
         "tip": literal(title),
-        "heading": tsv_cells([title])[0],
+        "heading": tsv_cells([f"{title} shown" if title in taken else title])[0],
     }
     if isinstance(colouring, Amounts):
         low, high = (shading := colouring.shading).limits

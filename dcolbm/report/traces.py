@@ -30,7 +30,7 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f]")  # which no SVG file may hold
 def plotted(chart: Chart) -> Json:
     """With its numbers as a TSV file."""
     marks = [_trace(mark) for mark in chart.marks]
-    layout = {"xaxis": _axis(chart.x), "yaxis": _axis(chart.y), "height": chart.size[1]}
+    layout = {"xaxis": _axis(chart.x), "yaxis": _axis(chart.y), "height": chart.height}
     if chart.square:
         layout["yaxis"] |= {"scaleanchor": "x"}  # type: ignore[operator]
     if chart.notes:
@@ -48,7 +48,7 @@ def listed(values: ArrayLike, digits: int = 4) -> Any:
     """With so many significant digits of the largest, and None for NaN."""
     numbers = np.asarray(values, float)
     largest = np.abs(numbers[known := np.isfinite(numbers)]).max(initial=0)
-    numbers = numbers.round(max(digits - int(np.log10(largest or 1)), 0))
+    numbers = numbers.round(np.clip(digits - int(np.log10(largest or 1)), 0, 30))
     return np.where(known, numbers.astype(object), None).tolist()  # type: ignore[call-overload]
 
 

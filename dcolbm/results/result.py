@@ -414,6 +414,7 @@ class Result:
         """With these names too. An empty one takes a name away."""
         names = dict(self.names)
         for level, own in given.items():
+            level = "taxon_block" if self.record.network and level == "block" else level
             numbers = self.numbers.get(level, np.zeros(0, int))
             if unknown := [number for number in own if int(number) not in numbers]:
                 has = ", ".join(map(str, sorted(numbers))) or "none"

@@ -4,6 +4,7 @@ from dcolbm import tuning
 from dcolbm.analysis.descriptions import BlockDescriptions, short
 from dcolbm.analysis.groupings import Grouping
 from dcolbm.data.variables import Variable, variable
+from dcolbm.errors import InputError
 from dcolbm.io.metadata import find_column
 from dcolbm.report.chart import Chart
 
@@ -12,7 +13,11 @@ By = str | Variable | None  # a metadata column
 
 def column_of(fit: BlockDescriptions, by: str | Variable) -> Variable:
     metadata = fit.model.metadata
-    return by if isinstance(by, Variable) else variable(metadata[find_column(metadata, by)])
+    if isinstance(by, Variable):
+        return by
+    if not len((column := variable(metadata[find_column(metadata, by)])).values):
+        raise InputError(f"no fitted sample has a value of {column.name}")
+    return column
 
 
 def grouping(fit: BlockDescriptions, level: str | None, by: By) -> Grouping:

@@ -51,7 +51,7 @@ def timelines(dynamics: DynamicsResult, level: str | None = None) -> Chart:
         )
     names = shown.index + (" (" + shown["group"].fillna("?") + ")" if "group" in shown else "")
     rows = Scale.of_rows(short(name, 24) for name in names)
-    size = (800, max(13 * len(shown), 60) + 100 + 2 * len(states))
+    size = (800, max(13 * len(shown), 60) + 70)
     chart = Chart("timelines", visits.drop(columns=["at", "row"]), marks, Scale(label), rows, size)
     return chart.noting(
         f"{len(shown)} of {len(subjects):,} subjects" * (len(shown) < len(subjects))
@@ -78,7 +78,7 @@ def flows(dynamics: DynamicsResult, level: str | None = None, group: str = EVERY
     moves = moves[
         moves[["from", "to"]].isin(visited.index).all(axis=1) & (moves["from"] != moves["to"])
     ]
-    for _, move in moves[moves["count"] > 0].nlargest(tuning.ARROWS_SHOWN, "count").iterrows():
+    for _, move in moves[moves["count"] > 0].nlargest(tuning.MOVES_SHOWN, "count").iterrows():
         start, end = places[visited.index.get_indexer(move[["from", "to"]])]
         shaft, head = _arrow(start, end, move["probability"] ** 0.5, colours[move["from"]])
         percent = f"{100 * move['probability']:.2g}".replace("1e+02", "100")
@@ -145,7 +145,10 @@ def shares_over_time(dynamics: DynamicsResult) -> Chart:
     panels = next((each for each in splits if each.nunique() <= tuning.PANELS_SHOWN), everyone)
     width = max(dynamics.summary["dynamics"]["step"], np.ptp(times) / tuning.TIMES_SHOWN)
     steps = pd.Series(np.rint(times[shares.index] / width), shares.index)
-    means = shares[main].groupby([panels.rename("panel"), steps.rename("time")]).mean()
+    at_once = shares[main].groupby([panels.rename("panel"), steps.rename("time")])
+    counts = at_once.size()
+    counts = counts[counts >= tuning.FEW_VISITS * counts.groupby("panel").transform("median")]
+    means = at_once.mean().loc[counts.index]
 
     outlines: list[list[NDArray]] = [[] for _ in names]
     ticks = {}
@@ -165,15 +168,17 @@ def shares_over_time(dynamics: DynamicsResult) -> Chart:
     ]
     table = means.set_axis(names, axis=1).astype(np.float32).reset_index(allow_duplicates=True)
     table.iloc[:, 1] *= width
+    table.insert(table.shape[1], "n_visits", counts.to_numpy(), allow_duplicates=True)
     ends = (steps.min() - 0.5) * width, (steps.max() + 0.5) * width
     y_scale = Scale("share of reads, from 0 to 100%", ((1 - len(ticks)) * _PANEL, 1), ticks)
+    y_scale = Scale.of_shares("share of reads") if panels is everyone else y_scale
     return Chart(
         "shares_over_time",
         table,
         marks,
         Scale(label, ends),
         y_scale,
-        (800, max(100 * len(ticks), 240) + 130),
+        (800, max(100 * len(ticks), 240) + 70),
     )
 
 
@@ -209,7 +214,7 @@ def _discs(names: list[str], sizes: pd.Series, colours: list[str]) -> list[Mark]
     for name, size, colour, at in zip(names, sizes, colours, _ring(len(names)), strict=True):
         side = "right" if at.real > 0 else "left"
         marks.append(Points([at.real], [at.imag], colour=colour, size=np.sqrt(70 + 600 * size)))
-        marks.append(Labels([1.16 * at.real], [1.16 * at.imag], texts=[name], side=side))
+        marks.append(Labels([1.16 * at.real], [1.24 * at.imag], texts=[name], side=side))
     return marks
 
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 from dcolbm import tuning
 from dcolbm.analysis.colours import GREY, ORDERED, PALETTE, numbered_colours
 from dcolbm.analysis.descriptions import BlockDescriptions, short
-from dcolbm.analysis.groupings import Grouping, figure
+from dcolbm.analysis.groupings import Grouping
 from dcolbm.analysis.telling import described_column
 from dcolbm.arrays import lookup, thinned
 from dcolbm.data.variables import Variable
@@ -66,7 +66,7 @@ class Amounts:
         low, high = np.quantile(known if len(known) else [0], (0.01, 0.99))
         low, high = (low, high) if low < high else (low, max(known.max(initial=low), low + 1e-9))
         ticks = (
-            {at: figure(float(f"{10**at:.2g}")) for at in np.linspace(low, high, 4)}
+            {at: f"{float(f'{10**at:.2g}'):,.0f}" for at in np.linspace(low, high, 4)}
             if self.log
             else None
         )
@@ -145,7 +145,9 @@ class SampleMap:
         if model.record.provenance.counts:
             yield (
                 "Samples",
-                Amounts("depth", model.fitted_samples["depth"].to_numpy()[rows], log=True),
+                Amounts(
+                    "sequencing depth", model.fitted_samples["depth"].to_numpy()[rows], log=True
+                ),
             )
         if len(blocks := self.fit.taxon_blocks) > 1:
             for k in np.argsort(model.taxon_axis.numbers):
@@ -157,7 +159,7 @@ class SampleMap:
 
     def chart(self, marks: list[Mark | Image], axes: tuple[int, int] | None = None) -> Chart:
         x, y = (Scale(self.axis_titles[k - 1]) for k in axes or self.axes)
-        chart = Chart("map", self.table, marks, x, y, (480, 440), square=True)
+        chart = Chart("map", self.table, marks, x, y, (480, 400), square=True)
         n_fitted = len(self.fit.model.sample_axis.labels)
         note = f"{len(self.rows):,} of {n_fitted:,} samples" * (len(self.rows) < n_fitted)
         return adjusted(chart, self.fit).noting(note)

@@ -70,8 +70,8 @@ def enrichment(fit: BlockDescriptions, level: str | None = "block") -> Chart:
         Shading("enrichment", DIVERGING, (-4, 4), ticks),
         np.log2(np.maximum(folds.to_numpy(), 1e-3)),
     )
-    x, y = Scale.of_columns(short(each, 28) for each in folds), Scale.of_rows(names, "taxon blocks")
-    size = (max(14 * folds.shape[1], 200) + 320, max(14 * len(rows), 200) + 190)
+    x, y = Scale.of_columns(short(each, 40) for each in folds), Scale.of_rows(names, "taxon blocks")
+    size = (max(14 * folds.shape[1], 200) + 320, max(14 * len(rows), 220) + 50)
     return adjusted(Chart("enrichment", folds.reset_index(), [image], x, y, size), fit)
 
 

@@ -25,7 +25,7 @@ def types_by(fit: BlockDescriptions, by: str | Variable, level: str | None = Non
     shares = counts.div(sizes, axis=0).set_axis(labels)
     marks = stacked(shares, groups.colours, "these samples", flat=True)
     x, y = Scale.of_shares("share of the samples"), Scale.of_rows(labels, short(values.title))
-    size = (600, max(20 * len(labels), 90) + 100 + 6 * len(groups.labels))
+    size = (600, max(20 * len(labels), 90) + 70)
     table = counts.reset_index(allow_duplicates=True)
     return adjusted(Chart(f"{groups.title}s_by_column", table, marks, x, y, size), fit)
 
@@ -61,7 +61,7 @@ def partition(collection: CollectionResult) -> Chart:
     )
     marks = [*chart.marks, Lines(*strokes(frames), colour=RED, width=2.5)]
     x = Scale(limits=(-0.5, len(names) - 0.5), ticks=chart.y.ticks, upright=True)
-    return replace(chart, marks=marks, x=x, size=(chart.size[0], chart.size[1] + 110))
+    return replace(chart, marks=marks, x=x)
 
 
 def _of_tables(name: str, values: pd.DataFrame, title: str) -> Chart:

@@ -22,8 +22,8 @@ from dcolbm.report.chart import (
     Scale,
     dividers,
     log_shares,
+    of_runs,
     of_shares,
-    run_ticks,
     stacked,
     strokes,
 )
@@ -55,7 +55,7 @@ def composition(
         Scale.of_shares(f"mean share of {fit.unit}"),
         Scale.of_rows(labels, "" if by is None else groups.title),
     )
-    size = (600, max(20 * len(labels), 120) + 130)
+    size = (600, max(20 * len(labels), 120) + 70)
     chart = raw(
         Chart("composition", shares.reset_index(allow_duplicates=True), marks, x, y, size), fit
     )
@@ -74,12 +74,11 @@ def sample_bars(
     marks = stacked(shares, _colours(shares), f"its {fit.unit}", width=1)
     borders = [[(x, 0), (x, 1)] for x in np.cumsum(sizes)[:-1] - 0.5]
     marks.append(Lines(*strokes(borders), colour="#000000", width=1))
-    ticks = run_ticks(sizes, [short(label, 28) for label in groups.labels])
-    x = Scale(f"samples, by {groups.title}", (-0.5, len(samples) - 0.5), ticks, upright=True)
+    x = of_runs(f"samples, by {groups.title}", sizes, (short(each, 40) for each in groups.labels))
     table = shares.reset_index(allow_duplicates=True)
     table.insert(1, groups.title, np.repeat(groups.labels, sizes), allow_duplicates=True)
     chart = Chart(
-        "sample_bars", table, marks, x, Scale.of_shares(f"share of {fit.unit}"), (600, 500)
+        "sample_bars", table, marks, x, Scale.of_shares(f"share of {fit.unit}"), (600, 340)
     )
     return _of_specimens(raw(chart, fit), fit)
 
@@ -117,11 +116,11 @@ def markers(fit: BlockDescriptions, level: str | None = None, by: By = None) -> 
     size, shades = 15 * np.sqrt(seen.ravel()), log_shares(means.ravel())
     dots = Points(x, y, size=size, values=shades, shading=shading, tips=tips)
     columns = Scale.of_columns(
-        (short(label, 28) for label in labels), "" if by is None else groups.title
+        (short(label, 40) for label in labels), "" if by is None else groups.title
     )
-    extent = (max(17 * len(labels), 160) + 330, max(17 * len(taxa), 150) + 190)
+    extent = (max(17 * len(labels), 160) + 330, max(17 * len(taxa), 220) + 50)
     chart = Chart("markers", table, [dots], columns, Scale.of_rows(names), extent)
-    chart = raw(chart, fit).noting("area: share of the samples that hold it")
+    chart = raw(chart, fit).noting("area: prevalence, up to 100%")
     return chart if by is None else _of_specimens(chart, fit)
 
 
@@ -134,14 +133,18 @@ def heatmap(fit: BlockDescriptions, level: str | None = None, by: By | list[By] 
     visible = (log_shares(cells[:, taxa].toarray()) > shading.limits[0]).sum(axis=0)
     taxa = taxa[visible >= min(tuning.SPECIMENS[1], visible.max())]
     ids = model.fitted_samples["sample_id"].to_numpy()[samples]
-    shares = pd.DataFrame(cells[:, taxa].T.toarray(), _taxon_labels(fit, taxa), ids)
+    blocks = model.taxon_axis.numbers[model.taxon_axis.labels[taxa]]
+    names = [f"{name} ({k})" for name, k in zip(_taxon_labels(fit, taxa), blocks, strict=True)]
+    shares = pd.DataFrame(cells[:, taxa].T.toarray(), names, ids)
     marks: list[Mark | Image] = [Image(shares, shading, log_shares(shares))]
     runs = np.bincount(pd.factorize(model.taxon_axis.labels[taxa])[0])
     sizes = np.bincount(groups.codes[samples], minlength=len(groups.labels))
     marks.append(dividers(runs, sizes))
 
     asked = [each for each in (by if isinstance(by, list) else [by]) if each is not None]
-    strips = [groups, *(Grouping.of(column_of(fit, each), len(PALETTE)) for each in asked)]
+    strips = [groups]
+    for each in asked:
+        strips.append(Grouping.of(column_of(fit, each), len(PALETTE)).after(strips))
     ticks = Scale.of_rows(shares.index).ticks or {}
     table = shares.T.set_axis(model.fitted_taxa["taxon_id"].iloc[taxa], axis=1)
     table = table.rename_axis("sample_id").reset_index(allow_duplicates=True)
@@ -164,10 +167,9 @@ def heatmap(fit: BlockDescriptions, level: str | None = None, by: By | list[By] 
                     tips=tips,
                 )
             )
-    x_ticks = run_ticks(sizes, [short(label, 28) for label in groups.labels])
-    columns = Scale("samples", (-0.5, len(samples) - 0.5), x_ticks, upright=True)
+    columns = of_runs("samples", sizes, (short(each, 40) for each in groups.labels))
     rows = Scale("taxa, by block", (len(taxa) - 0.5, -1.2 * len(strips) - 0.6), ticks)
-    size = (860, 13 * (len(taxa) + len(strips)) + 220 + 40 * len(asked))
+    size = (860, 13 * (len(taxa) + len(strips)) + 70)
     return _of_specimens(raw(Chart("heatmap", table, marks, columns, rows, size), fit), fit)
 
 

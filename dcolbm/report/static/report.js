@@ -39,7 +39,7 @@ function layoutOf(chart) {
     title: { ...chart.layout.title, font: { size: 11, color: "#555" }, x: 0.99, xanchor: "right" },
     font: { family: "system-ui, Arial, sans-serif", size: 11, color: "#1a1a1a" },
     margin: { l: 8, r: 22, t: 24, b: 8 },
-    legend: { orientation: "h", xref: "container", x: 0, yref: "container", y: 0, yanchor: "bottom", itemsizing: "constant" },
+    legend: { orientation: "h", xref: "container", x: 0, yref: "container", y: 0, yanchor: "bottom", itemsizing: "constant", maxheight: 1, ...chart.layout.legend },
     showlegend: chart.data.some((trace) => trace.showlegend),
     barmode: "overlay",
     hovermode: "closest",
@@ -54,12 +54,17 @@ function withTips(trace) {
   return { ...trace, hovertext: tips };
 }
 
+const widest = (texts) => 6.5 * Math.max(0, ...texts.map((text) => text.length)); // in pixels
+
 async function show(figure, chart) {
   const plot = figure.querySelector(".plot");
-  plot.style.minWidth = chart.width > WIDEST_TO_SQUEEZE ? `${0.75 * chart.width}px` : "";
-  plot.style.maxWidth = `${1.6 * chart.width}px`;
-  const legend = plot.clientWidth < 420 ? 10 * chart.data.filter((trace) => trace.showlegend).length : 0;
-  const layout = { ...structuredClone(layoutOf(chart)), height: chart.layout.height + legend };
+  const labels = chart.data.some((trace) => trace.colorbar || trace.marker?.colorbar) && chart.layout.yaxis.ticktext;
+  const least = chart.width > WIDEST_TO_SQUEEZE ? 0.75 * chart.width : labels ? 260 + widest(labels) : 0;
+  Object.assign(plot.style, { minWidth: `${least}px`, maxWidth: `${1.6 * chart.width}px` });
+  figure.querySelector(".wide").hidden = plot.clientWidth <= figure.clientWidth;
+  const names = chart.data.filter((trace) => trace.showlegend).map((trace) => trace.name);
+  const legendRows = Math.ceil(names.length / Math.max(Math.floor(plot.clientWidth / (widest(names) + 50)), 1));
+  const layout = { ...structuredClone(layoutOf(chart)), height: chart.layout.height + 20 * legendRows };
   plot.style.height = `${layout.height}px`;
   const config = { displayModeBar: false, responsive: true };
   await Plotly.react(plot, chart.data.map(withTips), layout, config);
@@ -103,7 +108,7 @@ function mapTraces(map, colouring, [xs, ys]) {
     if (numbers.length > 1) {
       const [x, y] = [xs, ys].map((places) => numbers.map((_, code) => middle(members[code], places)));
       const textfont = { size: 13, weight: 700, shadow: "0 0 3px white, 0 0 3px white" };
-      traces.push({ x, y, text: numbers, mode: "text", textfont, hoverinfo: "skip", showlegend: false });
+      traces.push({ x, y, text: numbers, mode: "markers+text", marker: { size: 12, opacity: 0 }, textposition: "top center", textfont, hoverinfo: "skip", showlegend: false });
     }
   }
   const found = sought() ? where((k) => map.ids[k].toLowerCase().includes(sought())) : [];
@@ -126,11 +131,12 @@ async function startMap(figure) {
     const colouring = map.colourings[colours.value];
     const [x, y] = axes.map((choice) => ({ title: { text: map.titles[choice.value] } }));
     const cells = colouring.values ?? colouring.codes.map((code) => colouring.groups[code].cell);
-    const added = [colouring.kind === "Groups" ? "name" : colouring.heading, ...cells];
+    const added = [colouring.heading, ...cells];
+    const legend = colouring.kind === "Groups" ? {} : { title: { text: colouring.tip, side: "top" } };
     return show(figure, {
       ...map,
       data: mapTraces(map, colouring, axes.map((choice) => map.places[choice.value])),
-      layout: { ...map.layout, xaxis: { ...map.layout.xaxis, ...x }, yaxis: { ...map.layout.yaxis, ...y } },
+      layout: { ...map.layout, legend, xaxis: { ...map.layout.xaxis, ...x }, yaxis: { ...map.layout.yaxis, ...y } },
       tsv: map.tsv.map((line, k) => `${line}\t${added[k] ?? ""}\n`).join(""),
     });
   };
@@ -162,12 +168,13 @@ async function startListing(view) {
   const place = table.columns.indexOf(column);
   const own = column ? table.rows.filter((row) => String(row[place]) === value) : table.rows;
   const text = (cell, k) => table.names[table.columns[k]]?.[cell] ?? written(cell);
+  const isText = (cell, k) => typeof cell === "string" || table.columns[k] in table.names;
   const body = view.appendChild(element("div", { className: "scroll" }));
   let [order, sign] = [-1, 1];
 
   view.redraw = (count = PAGE_OF_ROWS) => {
     const words = view.classList.contains("searched") ? sought() : "";
-    const matches = (row) => row.some((cell) => typeof cell === "string" && cell.toLowerCase().includes(words));
+    const matches = (row) => row.some((cell, k) => isText(cell, k) && text(cell, k).toLowerCase().includes(words));
     const exact = (row) => String(row[0]).toLowerCase() === words;
     let rows = words ? own.filter(matches).sort((a, b) => exact(b) - exact(a)) : own;
     rows = order < 0 ? rows : sorted(rows, order, sign);

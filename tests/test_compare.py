@@ -143,6 +143,18 @@ def test_a_difference_between_studies_is_no_effect_within_them(model):
     assert within["p_value"] > 0.05 and within["compared"] == "within studies"
 
 
+def test_a_column_that_few_samples_have_is_no_confounder_by_chance(model):
+    rng, case = np.random.default_rng(0), np.arange(N) % 2
+    # In the dozen samples that have it, it agrees with `x` ten times.
+    sparse = np.where(np.arange(N) < 12, np.array(["a", "b"])[case ^ (np.arange(N) < 2)], "")
+    columns = {
+        "x": np.array(["case", "control"])[case],
+        "sparse": sparse,
+        "lab": case ^ (rng.random(N) < 0.1),
+    }
+    assert compare(model, columns).tests["confounded_with"][0] == "lab"
+
+
 def test_cohorts_of_controls_leave_the_comparison_within_studies(model):
     study = np.arange(N) // 20
     x = np.where(study < 3, leaning(model, 0.5), "control")

@@ -101,7 +101,7 @@ class BlockDescriptions:
     @cached_property
     def taxon_blocks(self) -> list[dict[str, Any]]:
         model, (codes, names) = self.model, self.clades
-        axis, ids = model.taxon_axis, model.fitted_taxa["taxon_id"].to_numpy()
+        axis = model.taxon_axis
         shares = model.heatmap.moments[:, 0] / len(model.sample_axis.labels)
         enrichment = model.blocks["enrichment"].to_numpy().reshape(model.sums.shape)
         blocks = []
@@ -119,10 +119,6 @@ class BlockDescriptions:
                     "size": len(members),
                     "stability": _stability(axis, block),
                     "share": shares[members].sum(),
-                    "leaders": [
-                        (ids[k], names[codes[k]], shares[k])
-                        for k in members[_top(shares[members], 4)]
-                    ],
                     "enriched": [
                         model.sample_axis.numbers[r]
                         for r in _top(enrichment[block], 5)
@@ -186,15 +182,13 @@ class BlockDescriptions:
         codes = of_block[model.sample_axis.labels]
         telling = telling_columns(model, codes if level == "type" else None)
         columns = [each.column for each in telling[: tuning.COLUMNS_SHOWN]]
-        sums = (self.composition * model.sample_axis.sizes) @ np.eye(len(order))[of_block]
+        sums = self.composition @ (np.eye(len(order))[of_block] * model.sample_axis.sizes[:, None])
         depths, given = model.fitted_samples["depth"].to_numpy(), model.names.get(level, {})
         stability = model.typing if level == "type" and model.typing else model.sample_axis
         groups: dict[int, SampleGroup] = {}
         for k in np.argsort(numbers):  # The first numbers have the first choice of a name.
-            members, leading = (
-                np.flatnonzero(codes == k),
-                self.leading_markers.get((level, numbers[k]), []),
-            )
+            members = np.flatnonzero(codes == k)
+            leading = self.leading_markers.get((level, numbers[k]), [])
             shares = sums[:, k] / len(members)
             main = [(self.clades[1][c], shares[c]) for c in _top(shares, 4) if shares[c] >= 0.01]
             word = next(filter(None, (word_for(column, members) for column in columns)), None)
@@ -224,12 +218,15 @@ class BlockDescriptions:
 
 
 def _name(word: tuple[str, bool] | None, taxa: list[str], taken: set[str]) -> str:
-    """The word if it is the group's own, and else with its first taxon that makes a new name."""
-    words = [short(word[0])] if word else []
+    """The word if it is the group's own. Else the first taxon too, and another if that is taken."""
     if word and word[1]:
-        return words[0]
-    names = [", ".join([*words, short(taxon, 40)]) for taxon in taxa] or words
-    return next((name for name in names if name not in taken), names[0] if names else "")
+        return short(word[0])
+    first, *others = [short(taxon, 40) for taxon in dict.fromkeys(taxa)] or [""]
+    name = ", ".join(filter(None, [word and short(word[0]), first]))
+    return next(
+        (each for each in (name, *(f"{name}, {other}" for other in others)) if each not in taken),
+        name,
+    )
 
 
 def clade_names(taxa: pd.DataFrame, finest: str = "genus") -> tuple[NDArray, NDArray]:

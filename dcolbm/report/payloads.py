@@ -13,7 +13,7 @@ from dcolbm.data.variables import Variable
 from dcolbm.io.spreadsheet import tsv_cells
 from dcolbm.report.chart import Chart
 from dcolbm.report.charts.maps import Amounts, Categories, SampleMap
-from dcolbm.report.listings import Listing
+from dcolbm.report.listings import PageTable
 from dcolbm.report.traces import Json, listed, literal, plotted, shades
 
 
@@ -21,8 +21,8 @@ def of_chart(chart: Chart) -> str:
     return _packed(plotted(chart))
 
 
-def of_listing(listing: Listing) -> str:
-    rows = listing.rows.to_json(orient="values", double_precision=12)
+def of_listing(listing: PageTable) -> str:
+    rows = listing.rows.to_json(orient="values", double_precision=15)
     head = json.dumps({"columns": list(listing.rows), "names": listing.names})
     return _squeezed(f'{head[:-1]}, "rows": {rows}}}')
 

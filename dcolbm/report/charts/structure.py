@@ -53,7 +53,7 @@ def table(fit: BlockDescriptions, level: str | None = "block") -> Chart:
     x = Scale(f"samples, by {own.name}", (-0.5, len(columns) - 0.5), run_ticks(widths, own.numbers))
     y = Scale("taxa, by block", (len(rows) - 0.5, -0.5), run_ticks(heights, numbers))
     marks: list[Mark | Image] = [image, dividers(heights, widths)]
-    return raw(Chart("table", shares.reset_index(), marks, x, y, (560, 480)), fit)
+    return raw(Chart("table", shares.reset_index(), marks, x, y, (620, 500)), fit)
 
 
 def enrichment(fit: BlockDescriptions, level: str | None = "block") -> Chart:
@@ -91,7 +91,7 @@ def merge_tree(fit: BlockDescriptions, axis: str = "samples") -> Chart:
     if axis == "samples":
         level = fit.level("block")
         labels = [short(level.groups[each].label, 40) for each in level.of_block]
-    losses = Scale("log₁₀ of the log-likelihood lost", (floor, reached.max() + 0.1))
+    losses = Scale("log₁₀ of the loss", (floor, reached.max() + 0.1))
     rows, size = (
         Scale.of_rows(labels[block] for block in order),
         (520, max(14 * len(order), 140) + 70),

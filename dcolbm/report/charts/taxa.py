@@ -259,5 +259,5 @@ def _taxon_labels(fit: BlockDescriptions, taxa: NDArray) -> list[str]:
 
 def _taxon_label(id_: str, clade: str, species: str) -> str:
     if clade.removeprefix("other ") not in id_:
-        return f"{short(clade, 26)} {short(id_, 14)}"
+        return f"{short(clade, 26)} {short(id_, 14 if len(id_) <= 14 else 8)}"
     return short(species if species.startswith(clade) else clade if ";" in id_ else id_, 40)

@@ -95,6 +95,7 @@ def _templates() -> jinja2.Environment:
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # A template is compiled for one use.
     )
     for module in (
         abstract,

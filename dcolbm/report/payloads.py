@@ -80,4 +80,4 @@ def _packed(value: Any) -> str:
 
 
 def _squeezed(text: str) -> str:
-    return base64.b64encode(gzip.compress(text.encode(), 2, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(text.encode(), 1, mtime=0)).decode()

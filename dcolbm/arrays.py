@@ -32,6 +32,11 @@ def indicator(groups: NDArray, n_groups: int) -> csr_array:
     return csr_array((np.ones(len(groups)), (groups, items)), (n_groups, len(groups)))
 
 
+def tally(codes: NDArray, n_values: int) -> NDArray:
+    """How often each value is among the `codes`, in which -1 is none."""
+    return np.bincount(codes + 1, minlength=n_values + 1)[1:]
+
+
 def thinned(labels: NDArray, count: int, least: int) -> NDArray:
     """The positions of about so many, at random, with the `least` of every label that has them."""
     if len(labels) <= count:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.analysis.colours import GREY, ORDERED, PALETTE, block_colours
-from dcolbm.arrays import lookup
+from dcolbm.arrays import lookup, tally
 from dcolbm.data.variables import Variable
 
 
@@ -32,7 +32,7 @@ class Grouping:
             figure(each, np.ptp(column.values)) if column.is_numbers else each
             for each in column.values
         ]
-        sizes = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:]
+        sizes = tally(column.codes, len(texts))
         largest = np.argsort(-sizes, kind="stable")[: most if len(texts) <= most else most - 1]
         kept = sorted(largest[sizes[largest] > 0], key=lambda k: _natural(texts[k]))
         groups = np.full(len(texts), len(kept))
@@ -44,7 +44,7 @@ class Grouping:
 
     @property
     def sizes(self) -> NDArray:
-        return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+        return tally(self.codes, len(self.labels))
 
     def after(self, others: list["Grouping"]) -> "Grouping":
         """In colours that go on from those of the `others`, as far as the palette goes."""
@@ -70,7 +70,7 @@ def figure(value: float, spread: float) -> str:
 
 def _ranges(column: Variable) -> tuple[NDArray, list[str]]:
     """Each value's range, and the ranges' names."""
-    sizes = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:]
+    sizes = tally(column.codes, len(column.values))
     places = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     groups = pd.factorize((places * tuning.RANGES_SHOWN).astype(int))[0]
     ends = pd.Series(column.values).groupby(groups).agg(["min", "max"]).to_numpy()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dcolbm import tuning
 from dcolbm.analysis.groupings import figure
-from dcolbm.arrays import lookup
+from dcolbm.arrays import lookup, tally
 from dcolbm.data.associations import associations, beyond_chance
 from dcolbm.data.variables import Variable
 from dcolbm.io.metadata import as_numbers
@@ -51,7 +51,9 @@ def typical(column: Variable, members: NDArray) -> str:
 
 def distinctive(column: Variable, members: NDArray) -> str:
     """Of categories, the one that these samples have most in excess of the rest, if any."""
-    own, overall = (_tally(column, codes) for codes in (column.codes[members], column.codes))
+    own, overall = (
+        tally(codes, len(column.values)) for codes in (column.codes[members], column.codes)
+    )
     if column.is_numbers or own.sum() in (0, overall.sum()):
         return typical(column, members)
     inside, outside = own / own.sum(), (overall - own) / (overall - own).sum()
@@ -65,7 +67,9 @@ def word_for(column: Variable, members: NDArray) -> tuple[str, bool] | None:
     """A value that most of these samples have, but not most of all; and whether few others do."""
     if column.is_numbers:
         return None
-    own, overall = (_tally(column, codes) for codes in (column.codes[members], column.codes))
+    own, overall = (
+        tally(codes, len(column.values)) for codes in (column.codes[members], column.codes)
+    )
     k, most = own.argmax(), tuning.NAMING_SHARE
     if own[k] < most * len(members) or overall[k] >= most * len(column.codes):
         return None
@@ -73,10 +77,6 @@ def word_for(column: Variable, members: NDArray) -> tuple[str, bool] | None:
         return None
     word = f"{column.name} {text}" if _CODE.fullmatch(text) else _ONTOLOGY.sub("", text)
     return word, bool(own[k] >= most * overall[k])
-
-
-def _tally(column: Variable, codes: NDArray) -> NDArray:
-    return np.bincount(codes + 1, minlength=len(column.values) + 1)[1:]
 
 
 def _whose(n_known: int, size: int) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcolbm import tuning
-from dcolbm.arrays import lookup, renumbered
+from dcolbm.arrays import lookup, renumbered, tally
 from dcolbm.errors import examples
 from dcolbm.io.keys import spaced
 from dcolbm.io.metadata import as_numbers, is_missing
@@ -111,7 +111,7 @@ def _categories(typed: Variable) -> Variable:
     if len(typed.values) < 2:
         return typed
     frame = pd.DataFrame({"text": typed.values}, dtype=object)
-    frame["count"] = np.bincount(typed.codes + 1, minlength=len(frame) + 1)[1:]
+    frame["count"] = tally(typed.codes, len(frame))
     frame["key"] = frame["text"].str.normalize("NFC").str.casefold().str.split().str.join(" ")
     frame["key"] = frame["key"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     frame["key"] = frame["key"].mask(frame["key"].str.fullmatch(r"([a-z])\1"), frame["text"])

@@ -31,16 +31,11 @@ class Jobs:
         self._lock, self._wake, self._stopping = threading.RLock(), threading.Event(), False
         self._process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._work)
-        self._due = next_due(config.serve.schedule, datetime.now(UTC))
+        self.due = next_due(config.serve.schedule, datetime.now(UTC))
 
     @property
     def is_well(self) -> bool:
         return self._thread.is_alive() and not self._failing
-
-    @property
-    def due(self) -> datetime | None:
-        """When the schedule next asks for an update."""
-        return self._due
 
     @property
     def _folder(self) -> Path:
@@ -101,9 +96,9 @@ class Jobs:
         while not self._stopping:
             self._wake.clear()
             try:
-                if self._due and datetime.now(UTC) >= self._due:
+                if self.due and datetime.now(UTC) >= self.due:
                     self.request()
-                    self._due = next_due(self._config.serve.schedule, datetime.now(UTC))
+                    self.due = next_due(self._config.serve.schedule, datetime.now(UTC))
                 if queued := [record for record in self.records() if record["state"] == "queued"]:
                     self._run(queued[0])
                 elif not self._stopping:

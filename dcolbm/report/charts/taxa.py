@@ -129,8 +129,9 @@ def heatmap(fit: BlockDescriptions, level: str | None = None, by: By | list[By] 
     model, groups = fit.model, fit.level(level).grouping
     samples, cells = _in_order(fit, groups)
     taxa = _leading_taxa(fit)
-    shading = of_shares(f"share of {fit.unit}", np.quantile(cells[:, taxa].toarray(), 0.999))
-    visible = (log_shares(cells[:, taxa].toarray()) > shading.limits[0]).sum(axis=0)
+    leading = cells[:, taxa].toarray()
+    shading = of_shares(f"share of {fit.unit}", np.quantile(leading, 0.999))
+    visible = (log_shares(leading) > shading.limits[0]).sum(axis=0)
     taxa = taxa[visible >= min(tuning.SPECIMENS[1], visible.max())]
     ids = model.fitted_samples["sample_id"].to_numpy()[samples]
     blocks = model.taxon_axis.numbers[model.taxon_axis.labels[taxa]]
